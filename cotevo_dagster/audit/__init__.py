@@ -1,0 +1,1 @@
+"""Where a sample came from, and where a project stands."""

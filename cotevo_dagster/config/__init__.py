@@ -1,0 +1,1 @@
+"""cotevo.toml as strict models."""

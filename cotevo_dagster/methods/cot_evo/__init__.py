@@ -1,0 +1,1 @@
+"""CoT-Evo: chains of thought, evolved by selection, recombination and mutation."""

@@ -1,0 +1,1 @@
+"""Rendering, training and scoring of student models."""

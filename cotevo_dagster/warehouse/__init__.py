@@ -1,0 +1,1 @@
+"""Parquet revisions, and the DuckDB views over them."""

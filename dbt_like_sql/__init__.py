@@ -1,0 +1,1 @@
+"""The warehouse's views: one SELECT a file."""

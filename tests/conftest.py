@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = os.environ.get("COTEVO_TEST_DATA")
+    if not folder:
+        pytest.skip("COTEVO_TEST_DATA does not name the folder of public benchmark files")
+    return Path(folder)
