@@ -57,7 +57,7 @@ def wording(*alternatives: str) -> re.Pattern[str]:
 # "You exceeded your current quota" is not here: some providers say it of a per-minute limit.
 _NO_CREDIT = wording(
     r"insufficient[ _](quota|balance|credits?|funds)",
-    r"credit[ _]balance",
+    r"credit_balance|credit balance is too low",
     r"(usage|spend)_limit_exceeded",
     r"billing_(hard_limit|not_active)",
     r"payment_required",
