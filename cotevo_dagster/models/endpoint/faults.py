@@ -65,7 +65,7 @@ _NO_CREDIT = wording(
 _TOO_FAST = wording(r"rate[ _]limit", r"^slow_down$", r"in_flight_budget")
 _BAD_KEY = wording(r"^authentication(_error)?$", r"(invalid|incorrect)[ _]api[ _]key", r"api key not valid")
 _UNKNOWN_MODEL = wording(
-    r"model_not_found",
+    r"model_not_found|server is pinned to",
     r"\bmodel( \S+)? (does not exist|not exist|not found)",
     r"(unknown|invalid|not a valid|no such) model\b",
 )

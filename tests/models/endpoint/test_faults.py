@@ -88,6 +88,7 @@ def test_a_context_overflow_in_any_wording_is_final_and_sent_once(answer):
         ({"error": {"code": 402, "message": "Out of money"}}, "Add credit"),
         (error(404, "The model `teacher` does not exist."), "model's name"),
         (error(400, "Model Not Exist"), "model's name"),
+        (web.json_response({"detail": "Server is pinned to 'other'."}, status=400), "model's name"),
         (error(400, "teacher is not a valid model ID"), "model's name"),
         (page(404, "Not Found"), "/v1"),
         (error(400, "max_tokens is too large: 100. This model supports at most 50."), "Lower"),
