@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..errors import InputError
 
 _FAULTS_SHOWN = 10
+_JSON_LAYOUT = "Put one whole object on each line, or all of them in one list."
 _LONGEST_CELL = 2**31 - 1
 # Widened directly, a single-precision 0.1 gains digits that nobody typed. Time zones would need pytz.
 _CASTS = {
@@ -86,7 +87,7 @@ def read_rows(path: Path, faults: Faults) -> list[Row]:
         case ".jsonl" | ".ndjson" | ".json":
             return read_json_rows(path, faults)
         case ".csv":
-            return list(_delimited_rows(_read_text(path), ",;", faults))
+            return list(_delimited_rows(_read_text(path), ",;\t", faults))
         case ".tsv":
             return list(_delimited_rows(_read_text(path), "\t", faults))
         case ".parquet":
@@ -100,6 +101,8 @@ def read_rows(path: Path, faults: Faults) -> list[Row]:
 def read_json_rows(path: Path, faults: Faults) -> list[Row]:
     """A list of objects, or one object a line: both are commonly saved as .json."""
     text = _read_text(path)
+    if text.lstrip().partition("\n")[0].strip() == "{":
+        raise InputError(f"{path} spreads one object over several lines.", _JSON_LAYOUT)
     rows = []
     for line, item in _list_items(text, path) if text.lstrip().startswith("[") else _lines(text, faults):
         if isinstance(item, dict):
@@ -139,7 +142,7 @@ def _lines(text: str, faults: Faults) -> Iterator[tuple[int, object]]:
             faults.add(
                 line,
                 f"It is not valid JSON ({error.msg}: column {error.colno}).",
-                "Put one whole object on each line, or all of them in one list.",
+                _JSON_LAYOUT,
             )
 
 
@@ -149,7 +152,7 @@ def _list_items(text: str, path: Path) -> Iterator[tuple[int, object]]:
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path} is not valid JSON at row {error.lineno}, column {error.colno}: {error.msg}.",
-            "Make it one list of objects, or one object a line.",
+            _JSON_LAYOUT,
         ) from error
     line, counted, end = 1, 0, text.index("[") + 1
     for item in items:
@@ -179,19 +182,18 @@ def _delimited_rows(text: str, delimiters: str, faults: Faults) -> Iterator[Row]
             continue
         if not header:
             header = cells
-        elif unnamed := _unnamed_cells(header, cells):
+        elif _width(cells) > _width(header) or len(cells) < _width(header):
             faults.add(
                 line,
-                f"The cell {unnamed[0][:40]!r} is past the header's last column.",
-                f"Quote cells that hold {delimiter!r}, and keep the header on the first line.",
+                f"It has {len(cells)} cells, but the header names {_width(header)}.",
+                f"Quote cells that hold {delimiter!r}, fill gaps with it, and put nothing above the header.",
             )
         else:
             yield Row(line, tuple(zip(header, cells, strict=False)))
 
 
-def _unnamed_cells(header: list[str], cells: list[str]) -> list[str]:
-    named = max(index for index, name in enumerate(header, start=1) if name.strip())
-    return [cell for cell in cells[named:] if cell.strip()]
+def _width(cells: list[str]) -> int:
+    return max(position for position, cell in enumerate(cells, start=1) if cell.strip())
 
 
 def _parquet_rows(path: Path) -> list[Row]:

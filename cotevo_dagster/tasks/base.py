@@ -25,18 +25,18 @@ class Task(ABC):
     def read_gold(self, answer: str, question: str, choices: tuple[str, ...]) -> str:
         """The gold answer in a data file's answer field. ValueError says why there is none."""
 
-    @abstractmethod
     def pose(self, problem: Problem) -> str:
         """The question with its choices, if it has any."""
+        return problem.question
 
     @property
     @abstractmethod
     def instruction(self) -> str:
         """One sentence that asks for the answer in the form that `state` writes."""
 
-    @abstractmethod
     def state(self, answer: str) -> str:
         """The closing line that gives `answer`. `extract` reads it back."""
+        return f"Answer: {answer}"
 
     @abstractmethod
     def extract(self, reply: str, problem: Problem) -> Extraction | None:

@@ -64,7 +64,7 @@ class ChoiceTask(Task):
             )
         if answer.isdecimal():
             raise ValueError(
-                f"The answer {brief(answer)} is no option's text, and as an index it could count from 0 or 1. "
+                f"The answer {brief(answer)} is no option's text, and an index could count from 0 or 1. "
                 "Give the option's letter or its text."
             )
         raise ValueError(
@@ -81,9 +81,6 @@ class ChoiceTask(Task):
     def instruction(self) -> str:
         return 'End your reply with a line that has "Answer:" and then only the letter of the right option.'
 
-    def state(self, answer: str) -> str:
-        return f"Answer: {answer}"
-
     def extract(self, reply: str, problem: Problem) -> Extraction | None:
         options = find_options(problem.question, problem.choices)
         marked = marked_statement(reply, lambda text: bool(_named_letters(text, options)))
@@ -94,6 +91,9 @@ class ChoiceTask(Task):
             return Extraction(letter, without_statement(reply, statement))
         claim = REASON.split(first_sentence(_DECORATION.sub("", statement.text)))[0]
         letters = _named_letters(claim, options)
+        # In "B. Lyon", the letter and the text must agree.
+        if leading := _LEADING_LETTER.fullmatch(_DECORATION.sub("", statement.text)):
+            letters |= _letters_with_text(leading[2], options) if letters else set()
         # An option's own wording may hold a "not" or a "might".
         for letter in letters:
             claim = claim.replace(options[letter].rstrip("."), "") if len(options[letter]) > 1 else claim
@@ -142,12 +142,8 @@ def _named_letters(text: str, options: dict[str, str]) -> set[str]:
         return {letter}
     text = _DECORATION.sub("", text)
     letters = _letters(text) & options.keys()
-    leading = _LEADING_LETTER.fullmatch(text)
-    endings = [
-        re.split(r"\b(?:is|are|was|were|be)\b|=", text)[-1],
-        leading[2] if leading and letters else text,
-    ]
-    return letters.union(*(_letters_with_text(ending.strip(), options) for ending in endings))
+    ending = re.split(r"\b(?:is|are|was|were|be)\b|=", text)[-1]
+    return letters | _letters_with_text(ending.strip(), options)
 
 
 def _unmarked_statement(reply: str, options: dict[str, str]) -> Statement | None:
@@ -158,10 +154,12 @@ def _unmarked_statement(reply: str, options: dict[str, str]) -> Statement | None
     if sentence and lines[-1] not in listed:
         is_whole_reply = not reply[: sentence.start].strip()
         chooses = _CHOOSING.search(_DECORATION.sub("", sentence.text)) or not _letters(sentence.text)
-        concludes = is_whole_reply or _CONCLUDING.search(sentence.text)
+        concludes = (is_whole_reply and " is " in sentence.text) or _CONCLUDING.search(sentence.text)
         if chooses and concludes and _named_letters(sentence.text, options):
             return sentence
-    if len(listed) == 1 and (line := listed.pop()) in (lines[0], lines[-1]) and not written_options(reply):
+    if len(listed) == 1 and (line := listed.pop()) in (lines[0], lines[-1]):
+        if line != lines[-1] and (_letters(reply) & options.keys()) - {_only_option(line, options)}:
+            return None
         start = reply.rindex(line) if line == lines[-1] else reply.index(line)
         return Statement(line, Mark.NONE, start, start + len(line))
     return None

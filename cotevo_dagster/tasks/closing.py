@@ -10,7 +10,8 @@ LONGEST_STATEMENT = 2000
 _MARKS_CONSIDERED = 12
 
 HEDGE = re.compile(
-    r"\b(?:maybe|perhaps|possibly|might|unsure|unclear|guess|not (?:sure|certain|enough information)"
+    r"\b(?:maybe|perhaps|possibly|might|otherwise|unsure|unclear|guess"
+    r"|not (?:sure|certain|enough information)"
     r"|(?:cannot|can't|can not|impossible to) (?:be )?(?:determine|tell|say|know|answer|solve)\w*)\b|\?",
     re.IGNORECASE,
 )
@@ -26,7 +27,8 @@ _MARK = re.compile(
       | <answer>
     ) | (?P<terse>^[ ]{0,4}(?:\#{4}(?!\#)|(?-i:A):))
       | \b(?:answer|(?:correct|best|right)[ ](?:option|choice))(?:[ ]to[ ](?:the|this|your)[ ]\w{1,12})?
-        [*_]{0,2},?[ ](?:is|would[ ]be|must[ ]be|should[ ]be)\b[ ]?:?
+        [*_]{0,2},?[ ](?:is|would[ ]be|must[ ]be|should[ ]be)\b
+        (?![ ](?:correct|consistent|reasonable|valid|verified)\b)[ ]?:?
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
@@ -40,8 +42,9 @@ _SENTENCE_END = re.compile(
 )
 _SIGN_OFF = re.compile(r"\W*+(?:$|(?:i )?hope\b|(?:please )?let me know|feel free|good luck|thank)", re.I)
 _SECOND_THOUGHTS = re.compile(
-    r"(?:\A|[.!?\n])[\s$*,(\\)\]]{0,8}(?:(?:but|no|hmm|oh),? )?"
-    r"(?:wait|actually|oops|sorry|correction|on second thought|or|maybe|perhaps|i made an? (?:mistake|error)"
+    r"\A[\s$*,.(\\)\]]{0,8}or\b|(?:\A|[.!?\n])[\s$*,(\\)\]]{0,8}(?:(?:but|no|hmm|oh),? )?"
+    r"(?:wait|actually|oops|sorry|correction|on second thought|or maybe|maybe|perhaps"
+    r"|i made an? (?:mistake|error)"
     r"|(?:(?:that|this)(?:'s| is| was)|is) (?:wrong|incorrect|not (?:right|correct)))\b",
     re.IGNORECASE,
 )
@@ -147,7 +150,7 @@ def _boxes(reply: str) -> list[Statement]:
         elif (close := closing_brace(reply, opening.end())) is not None:
             text, end = reply[opening.end() : close].strip(), close + 1
         else:
-            text, end = "", len(reply)
+            text, end = "", opening.end()
         box = Statement(text, Mark.BOX, opening.start(), end)
         gap = reply[boxes[-1].end : box.start] if boxes else ""
         if re.search(r",|and|or", gap) and _BETWEEN_BOXES.fullmatch(gap) and text != boxes[-1].text:

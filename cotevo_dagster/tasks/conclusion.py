@@ -11,10 +11,12 @@ from .numerals import Numeral, find_numerals, plain
 _NEAR = 30
 _STEP_NUMBER = re.compile(r"^\W*(?:step \d+ ?[:.)-]|\d+\) )", re.IGNORECASE)
 _UNFINISHED = re.compile(
-    r"^\W*(?:(?:now|so|then),? )?(?:first|next|let's|let us|let me|(?:we|i) (?:need|have) to)\b|[:,=+(/×-]$",
+    r"^\W*(?:(?:now|so|then),? )?(?:first|next|let's|let us|let me|(?:we|i) (?:need|have) to"
+    r"|(?:add|subtract|multiply|divide)(?!.* (?:get|give|find)))\b|[:,=+(/×-]$",
     re.IGNORECASE,
 )
 _ALTERNATIVE = re.compile(r"[^.;\d]{0,20}\bor(?: \w+)?[ $*]*|[ $*]*to[ $*]*", re.IGNORECASE)
+_JOINED = re.compile(r"(?: \w+)?,? and \$?| (?:hours?|minutes?|f(?:ee|oo)t|pounds?|years?|dollars?) ")
 _PREMISE = re.compile(rf"^{REASON.pattern}.*?, ", re.IGNORECASE)
 _JUSTIFICATION = re.compile(rf"{REASON.pattern}(?!.*(?:, |\bso\b)).*", re.IGNORECASE)
 _ASIDE = re.compile(r"(?<= )\([^()]*\)")
@@ -46,6 +48,8 @@ def concluded_number(sentence: str, question: str, earlier: str) -> str | None:
     numerals = [numeral for numeral in found if _stands_alone(numeral, text)]
     if calculation and (not numerals or numerals[0] is not found[0]):
         return None
+    if _is_list(numerals, text):
+        return None
     results = {numerals[0].value} if calculation else _results(earlier)
     bold = [numeral for numeral in numerals if text.count("**", 0, numeral.start) % 2]
     if len({numeral.value for numeral in bold}) == 1:
@@ -68,6 +72,15 @@ def _offers_alternatives(text: str) -> bool:
         left.value != right.value and _ALTERNATIVE.fullmatch(text, left.end, right.start)
         for left, right in pairwise(find_numerals(text))
     ) or bool(re.search(r"\bbetween \$?[\d.,]+ and \$?\d", text))
+
+
+def _is_list(numerals: list[Numeral], text: str) -> bool:
+    """As in "12 and 18" or "3 hours 30 minutes", where no part is the whole answer."""
+    return any(
+        _JOINED.fullmatch(text, left.end, right.start)
+        or (text[left.end : right.start] in (", ", "; ") and not text[right.end :].strip(".* "))
+        for left, right in pairwise(numerals)
+    )
 
 
 def _stands_alone(numeral: Numeral, text: str) -> bool:

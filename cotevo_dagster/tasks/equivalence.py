@@ -47,7 +47,7 @@ def equivalent(gold: str, answer: str) -> bool:
 
 def _parse(latex: str) -> list[Any]:
     """The expression, if it parses, and then its normalized text."""
-    latex = re.sub(r"√(?:(\d+|\w)|\(([^()]*)\))", r"\\sqrt{\1\2}", latex).replace("°", "^\\circ")
+    latex = re.sub(r"√(?:(\d+|\w)|\(([^()]*)\))", r"\\sqrt{\1\2}", latex).replace("°", "^\\circ").strip()
     unit = _UNIT.search(latex)
     if unit and not _NOT_A_UNIT.search(unit["name"] or unit["word"]):
         latex = latex[: unit.start()]

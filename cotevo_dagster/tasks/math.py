@@ -8,6 +8,7 @@ from ..records import Problem
 from .base import Extraction, Task
 from .closing import (
     HEDGE,
+    LONGEST_STATEMENT,
     Mark,
     closing_brace,
     first_sentence,
@@ -39,6 +40,8 @@ class MathTask(Task):
 
     def read_gold(self, answer: str, question: str, choices: tuple[str, ...]) -> str:
         statement = marked_statement(answer, _could_answer)
+        if statement is None and len(answer) > LONGEST_STATEMENT:
+            raise ValueError("The answer is a long text with no marked result. Put that in \\boxed{}.")
         gold = _undecorated(statement.text if statement else answer)
         if not _LAYOUT.sub("", gold):
             raise ValueError("The answer is empty. Write it in LaTeX.")
@@ -54,9 +57,6 @@ class MathTask(Task):
                 "In JSON, write each backslash twice."
             )
         return gold
-
-    def pose(self, problem: Problem) -> str:
-        return problem.question
 
     @property
     def instruction(self) -> str:
@@ -78,7 +78,7 @@ class MathTask(Task):
             answer = _answer_in_prose(sentence, problem.question, reply[: statement.start])
         if not answer:
             return None
-        is_calculation = statement.mark is not Mark.BOX and re.search(r"\d.*=", answer)
+        is_calculation = statement.mark is Mark.NONE and "=" in answer
         if (
             is_bare
             and sentence == statement.text

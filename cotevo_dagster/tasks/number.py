@@ -7,6 +7,7 @@ from reprlib import repr as brief
 from ..records import Problem
 from .base import Extraction, Task
 from .closing import (
+    LONGEST_STATEMENT,
     REASON,
     Mark,
     Statement,
@@ -18,10 +19,10 @@ from .closing import (
 from .conclusion import concluded_number
 from .numerals import find_numerals, mentions_value, plain
 
-_BEFORE_VALUE = re.compile(r"[\s$€£¥₹*_\"'+]*(?:(?:USD|EUR|GBP|Rs\.?) ?|[a-z] ?= ?)?")
+_BEFORE_VALUE = re.compile(r"[\s$€£¥₹*_\"'+]*+(?:(?:USD|EUR|GBP|Rs\.?) ?|[a-z] ?= ?)?")
 _UNIT = re.compile(
-    r"[\s$€£*_\"'°]*(?!.*\b(?:or|is|not|maybe|plus|minus|squared|cubed)\b)"
-    r"(?:[^\W\d]{1,20}+(?:\^?[23²³])?[ /.-]{0,2}){0,3}[\s$*_\"'.!]*"
+    r"[\s$€£*_\"'°]*+(?!.*\b(?:or|is|not|maybe|plus|minus|squared|cubed)\b)"
+    r"(?:[^\W\d]{1,20}+(?:\^?[23²³])?[ /.-]{0,2}){0,3}[\s$*_\"'.]*"
 )
 
 
@@ -36,7 +37,7 @@ class NumberTask(Task):
             return gold
         if re.fullmatch(r"\W*[\d. ]*\d,\d+\W*", text):
             raise ValueError(
-                f"The answer {brief(text)} is ambiguous: its comma could be a decimal mark or part two numbers. "
+                f"The answer {brief(text)} is ambiguous: its comma could be a decimal mark. "
                 "Write decimals with a point."
             )
         raise ValueError(
@@ -44,19 +45,14 @@ class NumberTask(Task):
             "Give the number alone, end a worked solution with '#### NUMBER', or choose another task."
         )
 
-    def pose(self, problem: Problem) -> str:
-        return problem.question
-
     @property
     def instruction(self) -> str:
         return 'End your reply with a line that has "Answer:" and then only the number.'
 
-    def state(self, answer: str) -> str:
-        return f"Answer: {answer}"
-
     def extract(self, reply: str, problem: Problem) -> Extraction | None:
         statement = _closing_statement(reply, problem.question)
-        if statement is None:
+        # In a box, "12!" is a factorial.
+        if statement is None or (statement.mark is Mark.BOX and statement.text.endswith("!")):
             return None
         sentence = first_sentence(statement.text)
         bare = _sole_value(sentence, problem.question)
@@ -65,8 +61,7 @@ class NumberTask(Task):
             return None
         # A concluding sentence belongs to the working that it follows, if there is any.
         stands_apart = bare or statement.mark is not Mark.NONE or not reply[: statement.start].strip()
-        is_reasoned = REASON.search(sentence) or len(re.findall(r"\d+(?:[.,/]\d+)*", plain(sentence))) > 1
-        if stands_apart and sentence == statement.text and (bare or not is_reasoned):
+        if stands_apart and sentence == statement.text and (bare or not _reasons(sentence, problem.question)):
             return Extraction(answer, without_statement(reply, statement))
         return Extraction(answer, reply.strip())
 
@@ -84,7 +79,7 @@ class NumberTask(Task):
 
 
 def _closing_statement(reply: str, question: str) -> Statement | None:
-    """A label that is followed by prose and then more numbers, as in "Answer: First, add...", opens the working."""
+    """A label before prose and more numbers, as in "Answer: First, add...", only opens the working."""
     marked = marked_statement(reply, _has_number)
     if marked is None:
         return last_sentence(reply)
@@ -95,6 +90,16 @@ def _closing_statement(reply: str, question: str) -> Statement | None:
     return marked
 
 
+def _reasons(sentence: str, question: str) -> bool:
+    """Whether the sentence calculates, gives a reason, or reaches some number besides its result."""
+    stated, given = (
+        {numeral.value for numeral in find_numerals(plain(text))} for text in (sentence, question)
+    )
+    return bool(
+        REASON.search(sentence) or re.search(r"=|\d ?[-+*/×x] ?\d", sentence) or len(stated - given) > 1
+    )
+
+
 def _has_number(text: str) -> bool:
     return bool(find_numerals(plain(first_sentence(text))))
 
@@ -103,7 +108,7 @@ def _sole_value(text: str, question: str) -> str | None:
     """The number in a text that has nothing else but its currency or unit."""
     text = plain(text)
     numerals = find_numerals(text)
-    if not numerals:
+    if not numerals or len(text) > LONGEST_STATEMENT:
         return None
     numeral = numerals[0]
     if any(other.in_words for other in numerals[1:]) or (numeral.in_words and " " in text[numeral.end + 1 :]):

@@ -40,11 +40,11 @@ _NUMERAL = re.compile(
           | (?P<digits>\d{{1,3}}(?:[ ]\d{{3}}(?!\d|-[a-z]))++(?:\.\d++)?|(?:\d|\.\d)(?:\d|[.,:]\d)*+)
             (?:(?:e|[ ]?[x×*][ ]?10\^)(?P<exponent>[-+]?\d++))?
         )
-      | \b(?P<words>
+      | \b(?P<words>(?a:
             (?:{_UNDER_HUNDRED}|a(?=[ ](?:{_SCALE})))(?:[ ]hundred(?:[ ](?:and[ ])?{_UNDER_HUNDRED})?)?
-        )
+        ))
     )
-    (?:[ ](?P<scale>{_SCALE})s?\b)?
+    (?:[ ](?P<scale>(?a:{_SCALE}))s?\b)?
     (?P<percent>[ ]?(?:%|per[ ]?cent\b))?
     (?P<altered>(?-i:[kKMBinxyz])\b|[ ]?[π√^²³]|{_PARTS}|[ ]and[ ]a[ ]half|\.\.\.\d|[ ]?\\[a-z])?
     """,
@@ -56,10 +56,12 @@ _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"<<[^<>\n]{0,200}>>", ""),  # GSM8K's calculator notes
+        (r"<([\d$.,-]{1,40})>", r"\1"),
         (r"[−–－]", "-"),
+        (r"(?<=\d)(?=\\[dt]?frac|[¼-¾⅐-⅞])", " "),  # mixed numbers
         (r"\{,\}|,\\! ?", ","),
         (r"\^ ?\{?\\circ\}?", "°"),
-        (r"\\[dt]?frac ?(?:\{ ?(-?)(\d{1,99}) ?\}|(\d)) ?(?:\{ ?(\d{1,99}) ?\}|(\d))", r" \1\2\3/\4\5"),
+        (r"\\[dt]?frac ?(?:\{ ?(-?)(\d{1,99}) ?\}|(\d)) ?(?:\{ ?(\d{1,99}) ?\}|(\d))", r"\1\2\3/\4\5"),
         (r"\\[dt]?frac ?\{([^{}]{1,99})\} ?\{([^{}]{1,99})\}", r"(\1)/(\2)"),
         (r"\\(?:times|cdot)\b", "×"),
         (r"\\div\b", "÷"),
@@ -71,7 +73,7 @@ _REWRITES = [
         (r"(?<=[^\w\s)%$*.] )- (?=\d)|(?<==)- (?=\d)", "-"),
     ]
 ]
-_VULGAR_FRACTION = re.compile(r" ?([¼-¾⅐-⅞])")
+_VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
 
 
 class Numeral(NamedTuple):
@@ -103,10 +105,9 @@ class Numeral(NamedTuple):
 
 def plain(text: str) -> str:
     """The text without LaTeX and typography, which `find_numerals` expects."""
-    text = _VULGAR_FRACTION.sub(lambda m: " " + unicodedata.normalize("NFKC", m[1]).replace("⁄", "/"), text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    return text.strip()
+    return _VULGAR_FRACTION.sub(lambda m: unicodedata.normalize("NFKC", m[0]).replace("⁄", "/"), text).strip()
 
 
 def find_numerals(text: str) -> list[Numeral]:

@@ -20,15 +20,9 @@ class TextTask(Task):
             raise ValueError("The answer is empty, or only punctuation. Write it out.")
         return " ".join(answer.split())
 
-    def pose(self, problem: Problem) -> str:
-        return problem.question
-
     @property
     def instruction(self) -> str:
         return 'End your reply with a line that has "Answer:" and then only the answer.'
-
-    def state(self, answer: str) -> str:
-        return f"Answer: {answer}"
 
     def extract(self, reply: str, problem: Problem) -> Extraction | None:
         statement = marked_statement(reply, bool) or _last_paragraph(reply)
