@@ -12,7 +12,8 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM, PrinterCallback, TrainerCallback
-from trl import SFTConfig, SFTTrainer
+from trl.trainer.sft_config import SFTConfig
+from trl.trainer.sft_trainer import SFTTrainer
 
 from ..config.training import TrainingConfig
 from ..errors import CotevoError, InputError

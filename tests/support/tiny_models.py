@@ -12,6 +12,9 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
+# Models this small only lose time to more threads, and a great deal on a busy machine.
+torch.set_num_threads(1)
+
 CONTEXT = 4096
 EMBEDDER_WINDOW = 64
 CHATML = (

@@ -96,7 +96,7 @@ class _RowsLayer(DynamicLayer):
     """Rows of unequal length, written in place. Its parent copies the whole cache for every token."""
 
     def __init__(self, keys: Tensor, values: Tensor, most_rows: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         # Keys and values, each shaped [row, head, position, channel].
         self._stores = [states.new_zeros(0, states.shape[1], 0, states.shape[3]) for states in (keys, values)]
         self._most_rows = most_rows
