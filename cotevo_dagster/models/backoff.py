@@ -4,19 +4,21 @@ from dataclasses import dataclass
 
 MAX_PAUSE = 180.0
 FORGET_AFTER = 600.0
-# Successes undo a mild cut within about one round of calls, so that scattered 429s cost little.
-_MILD_CUT = 0.75
-_HARD_CUT = 0.5
-_SLOTS_PER_SUCCESS = 0.25
+# A refusal costs one slot and a success earns this much, so 429s scattered over up to a tenth of
+# the replies cost almost nothing, while a server that is full refuses about that share.
+_SLOTS_PER_SUCCESS = 0.1
 
 
 @dataclass(slots=True)
 class Backoff:
     slots: float | None = None
     """None while the configured concurrency holds."""
-    trusted_slots: float = 0
-    """Where the first cut of a series left off. Recovery is quick up to here, and careful beyond."""
     cut_at: float = 0
+    """When the latest burst of refusals began."""
+    floor: float = 1
+    """Half of what there was then: one burst cuts no deeper, however many replies it has."""
+    trusted_slots: float = 0
+    """The first floor of a series of bursts. Recovery is quick up to here, and careful beyond."""
     succeeded_since_cut: bool = True
     paused_until: float = 0
 
@@ -33,21 +35,20 @@ class Backoff:
     def recover(self, successes: int, concurrency: int) -> None:
         if not successes or self.slots is None:
             return
-        quick = min(successes, max(0, self.trusted_slots - self.slots))
-        slots = self.slots + quick + (successes - quick) * _SLOTS_PER_SUCCESS
+        slots = self.slots
+        for _ in range(successes):
+            slots += 1 if slots < self.trusted_slots else _SLOTS_PER_SUCCESS + 1 / slots
         self.slots = slots if slots < concurrency else None
         self.succeeded_since_cut = True
 
     def cut(self, sent_at: float, now: float, concurrency: int) -> None:
-        """A refusal of a call sent before the last cut belongs to the burst that caused that cut."""
-        if sent_at <= self.cut_at:
-            return
         slots = min(self.slots or concurrency, concurrency)
-        if self.succeeded_since_cut:
-            self.slots = self.trusted_slots = max(1, slots * _MILD_CUT)
-        else:
-            self.slots = max(1, slots * _HARD_CUT)
-        self.cut_at, self.succeeded_since_cut = now, False
+        # A call that was sent before the latest burst began belongs to that burst.
+        if sent_at > self.cut_at:
+            self.cut_at, self.floor = now, max(1, slots / 2)
+            if self.succeeded_since_cut:
+                self.trusted_slots, self.succeeded_since_cut = self.floor, False
+        self.slots = max(self.floor, slots - 1)
 
     def pause(self, seconds: float, now: float) -> None:
         self.paused_until = max(self.paused_until, now + min(seconds, MAX_PAUSE))
