@@ -165,3 +165,13 @@ def test_a_damaged_file_is_named_with_a_remedy(path):
     path.write_text("not a database" * 100)
     with pytest.raises(CotevoError, match=r"(?s)coordinator\.db.*delete it"), Coordinator(path):
         pass
+
+
+def test_opening_waits_for_whoever_has_the_new_file_locked(path):
+    with closing(sqlite3.connect(path, check_same_thread=False)) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        unlock = threading.Timer(0.4, db.commit)
+        unlock.start()
+        with Coordinator(path) as coordinator:
+            assert not coordinator.is_claimed("shard")
+        unlock.join()
