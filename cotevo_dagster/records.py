@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from .hashing import digest
 
@@ -57,6 +57,8 @@ class Candidate:
     slot: int
     operator: str
     model: str
+    """Its author's name in the config."""
+    model_name: str
     strategy: str
     parents: tuple[Parent, ...]
     call_ids: tuple[str, ...]
@@ -69,6 +71,17 @@ class Candidate:
     @property
     def text(self) -> str:
         return f"{self.reasoning}\n\n{self.response}".strip()
+
+
+class SampleId(NamedTuple):
+    """Written as experiment.shard.candidate, so that it leads to its files without a search."""
+
+    experiment: str
+    shard: str
+    candidate_id: str
+
+    def __str__(self) -> str:
+        return ".".join(self)
 
 
 class Status(StrEnum):

@@ -18,9 +18,7 @@ _IN_FLIGHT = 256
 
 
 @click.command()
-@click.option(
-    "--task", "task_name", required=True, metavar="TASK", help="The kind of answer, such as number."
-)
+@click.option("--task", "task_name", required=True, metavar="TASK", help="The kind of answer, such as number.")
 @click.option("--data", required=True, type=_FILE, metavar="FILE", help="Problems with their answers.")
 @click.option(
     "--replies",
@@ -114,7 +112,5 @@ def _summarize(problems: list["Problem"], texts: list[str], grades: list["Grade"
 def _describe(result: dict[str, Any]) -> str:
     text = "Accuracy {accuracy:.1%} ({correct} of {n}; 95% interval {ci_low:.1%} to {ci_high:.1%})"
     if any(count for name, count in result["counts"].items() if name != "correct"):
-        text += (
-            "\nCounted as wrong: {missing} missing, {no_answer} with no clear answer, {timed_out} timed out"
-        )
+        text += "\nCounted as wrong: {missing} missing, {no_answer} with no clear answer, {timed_out} timed out"
     return text.format(n=result["n"], **result["metrics"], **result["counts"])

@@ -48,9 +48,7 @@ class EndpointConfig(Table):
     def _names_a_variable(cls, name: str | None) -> str | None:
         # Upper case only, so that a key pasted here is refused and never echoed as a variable's name.
         if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-            raise ValueError(
-                'must name an environment variable, such as "LAB_KEY", and not be the key itself'
-            )
+            raise ValueError('must name an environment variable, such as "LAB_KEY", and not be the key itself')
         return name
 
 

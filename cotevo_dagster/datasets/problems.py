@@ -23,9 +23,7 @@ _ALIASES = {
 _REQUIRED = ("question", "answer")
 
 
-def read_problems(
-    path: Path, columns: Columns, read_gold: GoldReader, *, repeats: bool = False
-) -> list[Problem]:
+def read_problems(path: Path, columns: Columns, read_gold: GoldReader, *, repeats: bool = False) -> list[Problem]:
     """The file's problems in order. Unless `repeats`, ids are unique and a repeated row counts once."""
     faults = Faults(path)
     rows = [row for row in read_rows(path, faults) if not _is_blank(row)]
@@ -89,9 +87,7 @@ def _read_problem(row: Row, columns: Columns, read_gold: GoldReader) -> Problem:
         gold = read_gold(answer, question, choices)
     except ValueError as error:
         raise RowError(str(error)) from error
-    return Problem(
-        cell_text(row.get(columns.id), "id") or digest(question), question, gold, choices, row.line
-    )
+    return Problem(cell_text(row.get(columns.id), "id") or digest(question), question, gold, choices, row.line)
 
 
 def _read_choices(value: object) -> tuple[str, ...]:

@@ -22,9 +22,7 @@ def read_replies(path: Path) -> list[Reply]:
     replies = []
     for row in rows:
         try:
-            replies.append(
-                Reply(row.line, cell_text(row.get("id"), "id"), cell_text(row.get("reply"), "reply"))
-            )
+            replies.append(Reply(row.line, cell_text(row.get("id"), "id"), cell_text(row.get("reply"), "reply")))
         except RowError as error:
             faults.add(row.line, *error.args)
     if named := next((reply for reply in replies if reply.problem_id), None):

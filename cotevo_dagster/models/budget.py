@@ -92,9 +92,7 @@ class Budget(Leaseholder[_Reservation]):
 
         It is reported but not charged: worst cases are so high that one kill could use up a whole cap.
         """
-        return self._coordinator.update(
-            _RESOURCE, lambda ledger: _tally_unrecorded(ledger).get(scope, Spend())
-        )
+        return self._coordinator.update(_RESOURCE, lambda ledger: _tally_unrecorded(ledger).get(scope, Spend()))
 
     def _draw(self, call: _Reservation) -> bool:
         # A finished call's part is not reused: only the next renewal knows how much of it was spent.
@@ -151,9 +149,7 @@ class Budget(Leaseholder[_Reservation]):
             self._leased += last.worst_case * next(sizes, 0)
         return None
 
-    def _refusal(
-        self, call: Spend, spent: dict[str, Spend], unrecorded: dict[str, Spend]
-    ) -> CapReachedError | None:
+    def _refusal(self, call: Spend, spent: dict[str, Spend], unrecorded: dict[str, Spend]) -> CapReachedError | None:
         for cap in self._caps:
             if setting := cap.setting_passed(spent[cap.scope], call):
                 return _explain(cap, setting, spent[cap.scope], call, unrecorded.get(cap.scope, Spend()))

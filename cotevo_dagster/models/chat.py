@@ -29,6 +29,8 @@ class Outcome(StrEnum):
     FILTERED = "filtered"
     CONTEXT_OVERFLOW = "context_overflow"
     BAD_REQUEST = "bad_request"
+    UNREADABLE = "unreadable"
+    """Finished, but not in the form that was asked for."""
 
     # Asking again may help: these are retried, and then the problem is suspended.
     RATE_LIMITED = "rate_limited"
@@ -40,10 +42,17 @@ class Outcome(StrEnum):
 
     @property
     def passing(self) -> bool:
-        return self not in _FINAL
+        return self in _PASSING
 
 
-_FINAL = {Outcome.OK, Outcome.CUT_OFF, Outcome.FILTERED, Outcome.CONTEXT_OVERFLOW, Outcome.BAD_REQUEST}
+_PASSING = {
+    Outcome.RATE_LIMITED,
+    Outcome.SERVER_ERROR,
+    Outcome.CONNECTION,
+    Outcome.TIMEOUT,
+    Outcome.EMPTY,
+    Outcome.MALFORMED,
+}
 
 
 @dataclass(frozen=True, slots=True)

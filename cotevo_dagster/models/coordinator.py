@@ -11,18 +11,15 @@ from typing import Any, Self, TypeVar
 from uuid import uuid4
 
 import orjson
-import tenacity
 
 from ..errors import CotevoError
 from .liveness import ProcessId
+from .sqlite import is_busy, open_shared, until_free
 
 HEARTBEAT_INTERVAL = 5.0
 CLAIM_POLL_INTERVAL = 0.1
-LOCK_PATIENCE = 120.0
 
 _SCHEMA = """
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS owners (
     id TEXT PRIMARY KEY, host TEXT, pid INTEGER, started REAL, heartbeat REAL
 ) WITHOUT ROWID;
@@ -61,7 +58,7 @@ class Coordinator:
 
     def __enter__(self) -> Self:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._db = self._attempt(self._connect)
+        self._db = self._attempt(lambda: open_shared(self._path, _SCHEMA, wait=0.1))
         self._transact(self._register)
         self._heartbeat.start()
         return self
@@ -177,15 +174,6 @@ class Coordinator:
             with suppress(CotevoError):
                 self._transact(touch)
 
-    def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(self._path, timeout=0.1, isolation_level=None, check_same_thread=False)
-        try:
-            db.executescript(_SCHEMA)
-        except sqlite3.Error:
-            db.close()
-            raise
-        return db
-
     def _transact(self, work: Callable[[], T]) -> T:
         def in_transaction() -> T:
             with self._lock, self._db:
@@ -195,19 +183,14 @@ class Coordinator:
         return self._attempt(in_transaction)
 
     def _attempt(self, action: Callable[[], T]) -> T:
-        """SQLite's own wait for a lock is deaf to Ctrl-C, and is skipped while a new file turns to WAL."""
+        """Waits for a lock in short turns, since SQLite's own wait is deaf to Ctrl-C."""
         try:
             try:
                 return action()
             except sqlite3.Error as error:
-                if not _is_busy(error):
+                if not is_busy(error):
                     raise
-            return tenacity.Retrying(
-                retry=tenacity.retry_if_exception(_is_busy),
-                wait=tenacity.wait_random(0, 0.02),
-                stop=tenacity.stop_after_delay(LOCK_PATIENCE),
-                reraise=True,
-            )(action)
+            return until_free(action)
         except sqlite3.Error as error:
             raise CotevoError(
                 f"Cannot use {self._path}, through which this project's runs take turns: {error}.",
@@ -218,7 +201,3 @@ class Coordinator:
 
 def _claim_resource(name: str) -> str:
     return f"claim/{name}"
-
-
-def _is_busy(error: BaseException) -> bool:
-    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")

@@ -105,9 +105,7 @@ class Leaseholder(ABC, Generic[Call]):
         self._expires = 0.0
         renew_again = bool(self._line)
         try:
-            self._coordinator.update(
-                self._resource, lambda ledger: self._negotiate(ledger, time.time()), self._holder
-            )
+            self._coordinator.update(self._resource, lambda ledger: self._negotiate(ledger, time.time()), self._holder)
         except Exception as error:  # noqa: BLE001 - raised in a timer, it would leave the line waiting for ever
             for turn, _ in self._waiting():
                 turn.set_exception(error)

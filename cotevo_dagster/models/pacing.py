@@ -66,11 +66,7 @@ class Pacer(Leaseholder[Slot]):
             self._leave(slot)
 
     def _learn(self, slot: Slot, reply: Reply) -> None:
-        if (
-            "tokens" in self._rates
-            and reply.prompt_tokens is not None
-            and reply.completion_tokens is not None
-        ):
+        if "tokens" in self._rates and reply.prompt_tokens is not None and reply.completion_tokens is not None:
             used = reply.prompt_tokens + reply.completion_tokens
             self._rates["tokens"].correct(slot.booked_in, slot.amounts["tokens"], used)
             if self._line and len(self._in_flight) < self._slots:
@@ -129,9 +125,7 @@ class Pacer(Leaseholder[Slot]):
         self._slots = max(0, min(share + spare, limit - sum(rival.slots for rival in rivals)))
         self._has_odd_slot = self._slots > level
 
-    def _lease_credit(
-        self, common: dict[str, Any], rivals: list[_Holding], now: float
-    ) -> dict[str, int] | None:
+    def _lease_credit(self, common: dict[str, Any], rivals: list[_Holding], now: float) -> dict[str, int] | None:
         """Returns the amounts of the next call if the rates keep it waiting."""
         for unit, rate in self._rates.items():
             common[unit] = Meter(**common.get(unit, {}))

@@ -61,9 +61,7 @@ class Rate:
         self.second = str(int(now))
         meter.book(self.second, self._excess)
         meter.by_second = {
-            second: amount
-            for second, amount in meter.by_second.items()
-            if abs(now - int(second)) < _WINDOW_SECONDS
+            second: amount for second, amount in meter.by_second.items() if abs(now - int(second)) < _WINDOW_SECONDS
         }
         self._credit = self._excess = 0
         self._refunds.clear()

@@ -82,9 +82,7 @@ def train_adapter(
             kept.append(example.sample_id)
             rows.append(row)
     if too_long:
-        cause = (
-            f"{len(too_long)} of {len(examples)} samples are longer than {limit} tokens, and are left out."
-        )
+        cause = f"{len(too_long)} of {len(examples)} samples are longer than {limit} tokens, and are left out."
         remedy = (
             "Raise max_length in the experiment's training table."
             if limit == settings.max_length

@@ -9,9 +9,7 @@ from .math import MathTask
 from .number import NumberTask
 from .text import TextTask
 
-TASKS: dict[str, Callable[[], Task]] = {
-    task.name: task for task in (NumberTask, MathTask, ChoiceTask, TextTask)
-}
+TASKS: dict[str, Callable[[], Task]] = {task.name: task for task in (NumberTask, MathTask, ChoiceTask, TextTask)}
 
 
 def load_task(name: str) -> Task:

@@ -35,9 +35,7 @@ _REJECTING = re.compile(
     r"\b(?:not|wrong|incorrect|false|neither|except|eliminated?|ruled? out|fails?|cannot)\b|n't",
     re.IGNORECASE,
 )
-_CONCLUDING = re.compile(
-    r"\b(?:so|thus|therefore|hence|correct|right|best|answer|choose|pick|select|go)\b", re.I
-)
+_CONCLUDING = re.compile(r"\b(?:so|thus|therefore|hence|correct|right|best|answer|choose|pick|select|go)\b", re.I)
 _DECORATION = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\b|\\[()]|\*\*|[{}`]|\$(?!\d)")
 
 
@@ -67,9 +65,7 @@ class ChoiceTask(Task):
                 f"The answer {brief(answer)} is no option's text, and an index could count from 0 or 1. "
                 "Give the option's letter or its text."
             )
-        raise ValueError(
-            f"The answer {brief(answer)} is no option. Give one of {', '.join(options)}, or its text."
-        )
+        raise ValueError(f"The answer {brief(answer)} is no option. Give one of {', '.join(options)}, or its text.")
 
     def pose(self, problem: Problem) -> str:
         options = find_options(problem.question, problem.choices)
@@ -116,9 +112,7 @@ def _letters(text: str) -> set[str]:
 
 def _letters_with_text(text: str, options: dict[str, str]) -> set[str]:
     exact = {letter for letter, option in options.items() if option == text}
-    return exact or {
-        letter for letter, option in options.items() if normalize(option) == normalize(text) != ""
-    }
+    return exact or {letter for letter, option in options.items() if normalize(option) == normalize(text) != ""}
 
 
 def _bare_letter(text: str, options: dict[str, str]) -> str | None:

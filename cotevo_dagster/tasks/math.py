@@ -46,9 +46,7 @@ class MathTask(Task):
         if not _LAYOUT.sub("", gold):
             raise ValueError("The answer is empty. Write it in LaTeX.")
         if len(_words(gold)) > _LONGEST_GOLD_PHRASE and not (statement and statement.mark is Mark.BOX):
-            raise ValueError(
-                f"The answer {brief(gold)} is prose. Give the result alone, or put it in \\boxed{{}}."
-            )
+            raise ValueError(f"The answer {brief(gold)} is prose. Give the result alone, or put it in \\boxed{{}}.")
         if closing_brace(gold + "}", 0) != len(gold):
             raise ValueError(f"The answer {brief(gold)} has unbalanced braces. Correct its LaTeX.")
         if re.search(r"[\b\f]|\t(?:ext|imes|heta|an|frac)", answer):
@@ -79,11 +77,7 @@ class MathTask(Task):
         if not answer:
             return None
         is_calculation = statement.mark is Mark.NONE and "=" in answer
-        if (
-            is_bare
-            and sentence == statement.text
-            and not (is_calculation and reply[: statement.start].strip())
-        ):
+        if is_bare and sentence == statement.text and not (is_calculation and reply[: statement.start].strip()):
             return Extraction(answer, without_statement(reply, statement))
         return Extraction(answer, reply.strip())
 

@@ -92,12 +92,8 @@ def _closing_statement(reply: str, question: str) -> Statement | None:
 
 def _reasons(sentence: str, question: str) -> bool:
     """Whether the sentence calculates, gives a reason, or reaches some number besides its result."""
-    stated, given = (
-        {numeral.value for numeral in find_numerals(plain(text))} for text in (sentence, question)
-    )
-    return bool(
-        REASON.search(sentence) or re.search(r"=|\d ?[-+*/×x] ?\d", sentence) or len(stated - given) > 1
-    )
+    stated, given = ({numeral.value for numeral in find_numerals(plain(text))} for text in (sentence, question))
+    return bool(REASON.search(sentence) or re.search(r"=|\d ?[-+*/×x] ?\d", sentence) or len(stated - given) > 1)
 
 
 def _has_number(text: str) -> bool:

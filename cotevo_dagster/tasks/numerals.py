@@ -26,9 +26,7 @@ _SCALES = {
     "trillion": 10**12,
 }
 _SCALE = "|".join(_SCALES)
-_UNDER_HUNDRED = (
-    rf"(?:(?:{_TENS.replace(' ', '|')})[- ](?:{'|'.join(list(_WORDS)[1:10])})|{'|'.join(_WORDS)})\b"
-)
+_UNDER_HUNDRED = rf"(?:(?:{_TENS.replace(' ', '|')})[- ](?:{'|'.join(list(_WORDS)[1:10])})|{'|'.join(_WORDS)})\b"
 _PARTS = r"[- ](?:half|halves|thirds?|quarters?|(?:four|fif|six|seven|eigh|nin|ten)ths?)\b"
 
 _NUMERAL = re.compile(

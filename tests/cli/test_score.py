@@ -89,9 +89,7 @@ def test_importing_the_command_loads_nothing_heavy():
     assert not {"pydantic", "duckdb", "pebble", "sympy", "tqdm"} & set(loaded)
 
 
-@pytest.mark.parametrize(
-    "model", ["6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification"]
-)
+@pytest.mark.parametrize("model", ["6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification"])
 def test_number_agrees_with_every_label_of_gsm8ks_model_solutions(run, public_data, model):
     data = public_data / "gsm8k/example_model_solutions.jsonl"
     solutions = [json.loads(line)[model] for line in data.read_bytes().splitlines()]

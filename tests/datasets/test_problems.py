@@ -62,9 +62,7 @@ def test_json_values_stay_as_typed(read, value, text):
 
 
 def test_parquet_values_gain_no_digits_and_its_name_is_no_pattern(tmp_path):
-    rows = (
-        "SELECT 7 AS id, 'q' AS question, 0.1::FLOAT AS answer, [0.1, 2]::FLOAT[] AS options, now() AS seen"
-    )
+    rows = "SELECT 7 AS id, 'q' AS question, 0.1::FLOAT AS answer, [0.1, 2]::FLOAT[] AS options, now() AS seen"
     duckdb.sql(rows).write_parquet(str(tmp_path / "a[1].parquet"))
     duckdb.sql("SELECT 'other' AS question").write_parquet(str(tmp_path / "a1.parquet"))
     problems = read_problems(tmp_path / "a[1].parquet", Columns(), as_typed)
@@ -76,9 +74,7 @@ def test_any_question_survives_csv_and_json_lines(tmp_path_factory, question):
     folder = tmp_path_factory.mktemp("data")
     with (folder / "a.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([["question", "answer"], [question, "1"]])
-    (folder / "a.jsonl").write_bytes(
-        json.dumps({"question": question, "answer": 1}, ensure_ascii=False).encode()
-    )
+    (folder / "a.jsonl").write_bytes(json.dumps({"question": question, "answer": 1}, ensure_ascii=False).encode())
     for path in folder.iterdir():
         [problem] = read_problems(path, Columns(), as_typed)
         assert (problem.problem_id, problem.question) == (digest(question), question)

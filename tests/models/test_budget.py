@@ -155,9 +155,7 @@ def test_a_call_that_no_cap_counts_needs_no_coordinator(tmp_path, caps, worst_ca
 
 def test_cancelled_calls_give_their_reservations_back(journal):
     async def main(budget):
-        tasks = [
-            asyncio.create_task(journal.call(budget, tokens(40), Spend(), seconds=999)) for _ in range(5)
-        ]
+        tasks = [asyncio.create_task(journal.call(budget, tokens(40), Spend(), seconds=999)) for _ in range(5)]
         await asyncio.sleep(0.01)
         for task in tasks:
             task.cancel()

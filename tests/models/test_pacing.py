@@ -197,9 +197,7 @@ def test_waiters_get_an_error_when_the_coordinator_fails(tmp_path):
     ("estimate", "used", "held_back"),
     [(900, 1, False), (900, None, True), (1, 900, True), (10**6, 1, False), (10**6, None, True)],
 )
-def test_reported_usage_replaces_the_estimate_and_an_oversized_call_goes_alone(
-    make_pacer, estimate, used, held_back
-):
+def test_reported_usage_replaces_the_estimate_and_an_oversized_call_goes_alone(make_pacer, estimate, used, held_back):
     async def main(pacer):
         await call(pacer, Reply(Outcome.OK, prompt_tokens=used, completion_tokens=0), tokens=estimate)
         await asyncio.sleep(0)

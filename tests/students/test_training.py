@@ -91,9 +91,7 @@ def test_a_long_sample_within_the_limits_is_trained_on_whole(student, tmp_path):
         (EXAMPLES, {"learning_rate": 1e30}, "diverged"),
     ],
 )
-def test_training_that_cannot_work_fails_and_leaves_no_adapter(
-    student, tmp_path, examples, settings, complaint
-):
+def test_training_that_cannot_work_fails_and_leaves_no_adapter(student, tmp_path, examples, settings, complaint):
     with pytest.raises(CotevoError, match=complaint):
         train(student, tmp_path, examples, **settings)
     assert not list(tmp_path.iterdir())
@@ -116,9 +114,7 @@ def test_training_prints_nothing_and_reports_to_nobody(student, tmp_path, capfd,
 
 def test_a_base_model_that_never_learned_to_end_a_turn_gets_a_warning(tmp_path):
     lines = []
-    train(
-        tiny_chat_model(tmp_path / "base", eos_token_id=0), tmp_path / "adapter", log=lines.append, epochs=1
-    )
+    train(tiny_chat_model(tmp_path / "base", eos_token_id=0), tmp_path / "adapter", log=lines.append, epochs=1)
     assert "base model" in lines[0]
 
 

@@ -175,7 +175,5 @@ def test_math_500_golds_match_themselves_and_not_each_other(task, public_data):
     golds = list(dict.fromkeys(row["answer"] for row in rows))
     shuffled = grade_all(task, list(zip(map(task.state, golds), golds[1:], strict=False)))
     assert not any(result.correct or result.timed_out for result in shuffled)
-    solutions = grade_all(
-        task, [(row["solution"], row["answer"]) for row in rows if "boxed" in row["solution"]]
-    )
+    solutions = grade_all(task, [(row["solution"], row["answer"]) for row in rows if "boxed" in row["solution"]])
     assert all(result.correct for result in solutions)

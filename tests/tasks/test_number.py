@@ -87,9 +87,7 @@ def test_an_ending_that_does_more_than_state_the_answer_stays_in_the_working(rep
     assert extract(reply) == ("12", reply)
 
 
-@pytest.mark.parametrize(
-    "reply", ["12", "**12**", "He has 12 after 3 days.", "The answer is 12.\nAnswer: 12"]
-)
+@pytest.mark.parametrize("reply", ["12", "**12**", "He has 12 after 3 days.", "The answer is 12.\nAnswer: 12"])
 def test_a_reply_that_is_only_an_answer_has_no_working(reply):
     assert extract(reply) == ("12", "")
 

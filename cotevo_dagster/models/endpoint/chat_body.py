@@ -74,9 +74,7 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _ask_for_structure(
-    body: dict[str, Any], schema: dict[str, Any], profile: Profile, refused: frozenset[str]
-) -> None:
+def _ask_for_structure(body: dict[str, Any], schema: dict[str, Any], profile: Profile, refused: frozenset[str]) -> None:
     structure = next(way for way in _STRUCTURES[_STRUCTURES.index(profile.structure) :] if way not in refused)
     if structure == "json_schema":
         body["response_format"] = {

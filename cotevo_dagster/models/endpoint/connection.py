@@ -125,9 +125,7 @@ class Connection:
         reply = read_usage(document)
         fault = read_fault(response.status_code, document, raw, response.headers)
         if fault:
-            reply = replace(
-                reply, outcome=Outcome.SERVER_ERROR, detail=str(fault), retry_after=fault.retry_after
-            )
+            reply = replace(reply, outcome=Outcome.SERVER_ERROR, detail=str(fault), retry_after=fault.retry_after)
         elif not raw.strip():
             reply = Reply(Outcome.EMPTY, detail="The reply has no body.")
         elif not isinstance(document, dict):

@@ -36,9 +36,7 @@ def number_at(document: Any, *path: str | int) -> float | None:
 
 def read_usage(document: Any) -> Reply:
     """A reply with no text yet: who answered, and what it cost."""
-    prompt, completion, cost = (
-        _amount(document, name) for name in ("prompt_tokens", "completion_tokens", "cost")
-    )
+    prompt, completion, cost = (_amount(document, name) for name in ("prompt_tokens", "completion_tokens", "cost"))
     return Reply(
         Outcome.OK,
         reported_model=text_at(document, "model") or None,

@@ -160,8 +160,7 @@ def _message(error: Any) -> str:
         return error
     # A validation error also quotes the whole request, whose words must not be taken for the server's.
     invalid = [
-        f"{'.'.join(map(str, list_at(item, 'loc')))}: {text_at(item, 'msg')}"
-        for item in list_at(error, "detail")
+        f"{'.'.join(map(str, list_at(item, 'loc')))}: {text_at(item, 'msg')}" for item in list_at(error, "detail")
     ]
     parts = [text_at(error, "message"), text_at(error, "detail"), *invalid, text_at(error, "metadata", "raw")]
     return "; ".join(filter(None, parts))

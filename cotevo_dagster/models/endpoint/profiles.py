@@ -49,9 +49,7 @@ PROFILES: Mapping[Provider, Profile] = {
         continues_prefix=True,
         prefix_fields={"continue_final_message": True, "add_generation_prompt": False},
     ),
-    "sglang": Profile(
-        takes_length_limits=True, continues_prefix=True, prefix_fields={"continue_final_message": True}
-    ),
+    "sglang": Profile(takes_length_limits=True, continues_prefix=True, prefix_fields={"continue_final_message": True}),
     "llama.cpp": Profile(
         takes_length_limits=True,
         continues_prefix=True,

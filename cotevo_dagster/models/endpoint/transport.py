@@ -68,9 +68,7 @@ class Transport:
             async with limit:
                 if content is None:
                     return await self._client.get(url, cast_to=httpx2.Response, options=self._options)
-                return await self._client.post(
-                    url, cast_to=httpx2.Response, content=content, options=self._options
-                )
+                return await self._client.post(url, cast_to=httpx2.Response, content=content, options=self._options)
         except openai.APIStatusError as error:
             return error.response
         except _OversizedError:

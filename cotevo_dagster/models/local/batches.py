@@ -178,9 +178,7 @@ def remove_row(rows: list[Any], row: int) -> None:
 
 def _forward(model: Any, tokens: list[list[int]], cache: Cache, **inputs: Tensor) -> Tensor:
     input_ids = torch.tensor(tokens, device=model.device)
-    logits: Tensor = model(
-        input_ids=input_ids, cache=cache, use_cache=True, logits_to_keep=1, **inputs
-    ).logits
+    logits: Tensor = model(input_ids=input_ids, cache=cache, use_cache=True, logits_to_keep=1, **inputs).logits
     return logits[:, -1].float()
 
 

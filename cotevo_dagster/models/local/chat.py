@@ -72,9 +72,7 @@ class _Decoder:
             model = _with_adapter(model, adapter)
         if model.device.type == "cpu":
             pack_for_cpu(model)
-        self._writer = Writer(
-            config.name, model, template, context_length(model.config, config.context_tokens)
-        )
+        self._writer = Writer(config.name, model, template, context_length(model.config, config.context_tokens))
         self._batch = new_batch(model, config.batch_size)
         self.rows: list[tuple[Generation, Future[Reply]]] = []
         self.failure: Exception | None = None

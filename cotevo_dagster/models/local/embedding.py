@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 
 from ...config.models import ModelConfig
+from ..chat import Outcome, Reply
 from .loading import best_device, best_dtype, loading
 from .worker import Worker
 
@@ -19,20 +20,18 @@ class LocalEmbedder:
     async def check(self) -> None:
         await self._worker.run(lambda _: None)
 
-    async def embed(self, texts: list[str]) -> NDArray[np.float32]:
+    async def embed(self, texts: list[str]) -> tuple[Reply, NDArray[np.float32]]:
         """A unit row for each text. A long text is the mean of its windows, weighted by their lengths."""
         return await self._worker.run(partial(self._embed, texts))
 
     def close(self) -> None:
         self._worker.close()
 
-    def _embed(self, texts: list[str], model: SentenceTransformer) -> NDArray[np.float32]:
+    def _embed(self, texts: list[str], model: SentenceTransformer) -> tuple[Reply, NDArray[np.float32]]:
         if not texts:
-            return np.zeros((0, model.get_embedding_dimension() or 0), dtype=np.float32)
+            return Reply(Outcome.OK), np.zeros((0, model.get_embedding_dimension() or 0), dtype=np.float32)
         limit = min(filter(None, (model.max_seq_length, self._config.context_tokens)))
-        windows = [
-            (row, *window) for row, text in enumerate(texts) for window in _windows(text, model, limit)
-        ]
+        windows = [(row, *window) for row, text in enumerate(texts) for window in _windows(text, model, limit)]
         rows, pieces, lengths = zip(*windows, strict=True)
         vectors = model.encode(
             list(pieces),
@@ -44,7 +43,7 @@ class LocalEmbedder:
         sums = np.zeros((len(texts), vectors.shape[1]), dtype=np.float32)
         np.add.at(sums, list(rows), vectors * np.array(lengths)[:, None])
         sums /= np.linalg.norm(sums, axis=1, keepdims=True)
-        return sums
+        return Reply(Outcome.OK, prompt_tokens=sum(lengths), completion_tokens=0), sums
 
 
 def _load(source: str, revision: str | None) -> SentenceTransformer:
@@ -62,9 +61,7 @@ def _windows(text: str, model: SentenceTransformer, limit: int) -> list[tuple[st
     """Pieces that make up the text, with their lengths in tokens. The model cuts none of them."""
     tokenizer = model.tokenizer
     room = max(1, limit - tokenizer.num_special_tokens_to_add())
-    spans = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)[
-        "offset_mapping"
-    ]
+    spans = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)["offset_mapping"]
     cuts = sorted({start for start, _ in spans[room::room]} - {0})
     if not cuts:
         # Some tokenizers make no token of an empty text, and the model needs one.

@@ -60,18 +60,14 @@ def loading(source: str) -> Iterator[None]:
 
 def load_config(source: str, revision: str | None) -> PreTrainedConfig:
     with loading(source):
-        config: PreTrainedConfig = AutoConfig.from_pretrained(
-            source, revision=revision, trust_remote_code=False
-        )
+        config: PreTrainedConfig = AutoConfig.from_pretrained(source, revision=revision, trust_remote_code=False)
     return config
 
 
 def load_template(source: str, revision: str | None) -> ChatTemplate:
     config = load_config(source, revision)
     with loading(source):
-        tokenizer = AutoTokenizer.from_pretrained(
-            source, revision=revision, config=config, trust_remote_code=False
-        )
+        tokenizer = AutoTokenizer.from_pretrained(source, revision=revision, config=config, trust_remote_code=False)
         if not tokenizer.chat_template:
             raise InputError(
                 f"The model {source} has no chat template.",

@@ -53,6 +53,4 @@ class _Scorer:
         logit = float(self._model(input_ids=torch.tensor([tokens], device=self._model.device)).logits)
         if not math.isfinite(logit):
             raise FloatingPointError("its output is not a number")
-        return Reply(
-            Outcome.OK, repr(logit), reported_model=self._name, prompt_tokens=len(tokens), completion_tokens=0
-        )
+        return Reply(Outcome.OK, repr(logit), reported_model=self._name, prompt_tokens=len(tokens), completion_tokens=0)

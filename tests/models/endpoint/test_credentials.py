@@ -77,9 +77,7 @@ def test_a_header_that_http_cannot_carry_is_bad_input():
 def test_an_echoed_secret_is_in_no_error_detail_or_log(echo, caplog):
     caplog.set_level(logging.DEBUG)
     said = f"Rejected {echo}. See the docs."
-    reply = reply_to(
-        web.Response(status=500, reason=said, text=said, headers={"X-Request-Id": echo}), **SETTINGS
-    )
+    reply = reply_to(web.Response(status=500, reason=said, text=said, headers={"X-Request-Id": echo}), **SETTINGS)
     with pytest.raises(ModelUnusableError, match="See the docs") as raised:
         reply_to(error(401, said), **SETTINGS)
     assert "See the docs" in reply.detail

@@ -21,7 +21,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def embed(folder):
     with closing(LocalEmbedder(ModelConfig(name="tiny"), folder)) as embedder:
-        yield lambda texts: asyncio.run(embedder.embed(texts))
+        yield lambda texts: asyncio.run(embedder.embed(texts))[1]
 
 
 def test_long_texts_that_differ_only_at_the_end_differ(embed):
@@ -34,9 +34,7 @@ def test_a_long_text_is_the_mean_of_its_windows_by_length(embed, folder):
     full, rest = "~" * EMBEDDER_WINDOW, "^" * 16
     windows = SentenceTransformer(folder).encode([full, rest], normalize_embeddings=True)
     mean = EMBEDDER_WINDOW * windows[0] + 16 * windows[1]
-    assert embed([full + rest, rest]) == pytest.approx(
-        np.array([mean / np.linalg.norm(mean), windows[1]]), abs=1e-5
-    )
+    assert embed([full + rest, rest]) == pytest.approx(np.array([mean / np.linalg.norm(mean), windows[1]]), abs=1e-5)
 
 
 @given(st.lists(st.tuples(st.text(), st.integers(1, 20)), max_size=3))

@@ -1,0 +1,1 @@
+"""The work behind each asset: read the warehouse, call the library, publish."""
