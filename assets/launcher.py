@@ -3,6 +3,7 @@
 from typing import Self
 
 import dagster as dg
+from sqlalchemy.exc import OperationalError
 
 from ..config.loading import Project
 from ..errors import CotevoError
@@ -44,6 +45,11 @@ class Launcher:
             raise (failure.__cause__ if isinstance(failure.__cause__, CotevoError) else failure) from None
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
+        except OperationalError as error:
+            raise CotevoError(
+                f"Dagster cannot record the run: {error.orig}.",
+                "Check that the disk has room, then run the same command again. Journalled replies are kept.",
+            ) from None
         return [
             f"{check.asset_key.path[-1]}{f' {partition}' if partition else ''} failed its check {check.check_name}"
             for check in result.get_asset_check_evaluations()

@@ -26,7 +26,7 @@ class Progress:
             self._note = note
             self._bar.set_postfix_str(note, refresh=False)
         self._bar.update(steps)
-        if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+        if self._done < self._total and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._write_line()
 
     def __enter__(self) -> Self:

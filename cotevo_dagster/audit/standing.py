@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ..config.loading import Project
+from ..models.calls import SCORING
 from ..models.chat import Outcome
 from ..models.coordinator import Coordinator
 from ..models.journal import Journal
@@ -33,8 +34,9 @@ def _experiment(project: Project, store: Store, name: str, totals: list[Total]) 
     stages = [stage for shard in by_shard for stage in shard]
     failed_calls: Counter[str] = Counter()
     for total in totals:
-        failed_calls[total.outcome] += total.calls
-    del failed_calls[Outcome.OK]
+        # A student's unfinished replies are part of its score, not failures of the run.
+        if total.outcome != Outcome.OK and total.purpose != SCORING:
+            failed_calls[total.outcome] += total.calls
     return {
         "experiment": name,
         "problems": source.rows if source else None,

@@ -1,5 +1,6 @@
 """The `cotevo` command. Commands import what they need when they run, so that --help is quick."""
 
+import errno
 import sys
 from typing import Any
 
@@ -26,6 +27,11 @@ class _Commands(click.Group):
         except CotevoError as error:
             say(f"Error: {error}")
             sys.exit(error.exit_status)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
+                raise
+            say(f"Error: {error}\nCheck that the project's folder is writable and its disk has room, then try again.")
+            sys.exit(1)
         except KeyboardInterrupt:
             say("\nInterrupted. Every reply so far is kept: run the same command to go on.")
             sys.exit(1)

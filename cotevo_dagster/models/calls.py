@@ -9,6 +9,9 @@ from ..records import Position
 from .chat import ChatRequest
 from .entries import Entry
 
+SCORING = "score"
+"""The purpose of a call to a student."""
+
 # Why a problem is suspended, where it is not a call's own outcome.
 NOT_REACHED = "not_reached"
 CAP_REACHED = "cap_reached"

@@ -1,11 +1,14 @@
-"""The one interface to a chat model, wherever it runs."""
+"""The interfaces to models, wherever they run."""
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..errors import CotevoError
 from ..records import Message
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,3 +88,17 @@ class ChatBackend(Protocol):
 
     async def complete(self, request: ChatRequest) -> Reply:
         """One attempt. Failures come back as outcomes, except for ModelUnusableError."""
+
+
+class Embedder(Protocol):
+    async def check(self) -> None: ...
+
+    async def embed(self, texts: list[str]) -> "tuple[Reply, np.ndarray | None]":
+        """A unit row for each text, covering all of it. None unless the outcome is OK."""
+
+
+class RewardModel(Protocol):
+    async def check(self) -> None: ...
+
+    async def score(self, messages: list[Message]) -> Reply:
+        """The reply's content is the raw logit."""

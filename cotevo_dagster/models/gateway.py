@@ -13,9 +13,9 @@ from ..hashing import digest
 from ..records import Message
 from .backends import Backends
 from .breaker import remedy_for
-from .calls import NOT_REACHED, Call, Step, SuspendedError, key_for
+from .calls import NOT_REACHED, Call, CallFailedError, Step, SuspendedError, key_for
 from .chat import ChatRequest, Outcome, Reply
-from .dispatcher import Dispatcher
+from .dispatcher import Dispatcher, Send
 from .entries import Entry
 from .journal import Journal
 
@@ -58,24 +58,21 @@ class Gateway:
     ) -> Entry:
         """The call's final outcome, good or bad. Raises SuspendedError if there is none yet."""
         config = self.config.models[model]
-        endpoint = self.config.endpoints[config.endpoint] if config.endpoint else None
         messages = [Message(role="user", content=prompt)]
         temperature = float(config.temperature if temperature is None else temperature)
-        sampling = (temperature, config.top_p, config.extra_body)
-        adapter = self.backends.adapter and self.backends.adapter.name
-        key = key_for(step, config.name, config.revision, adapter, messages, prefix, schema, sampling)
+        key = self._key(model, step, messages, prefix, schema, temperature, config.top_p)
         seed = int(key[:8], 16) % _SEED_RANGE
         request = ChatRequest(messages, temperature, config.top_p, config.max_tokens, seed, schema, prefix)
-        setup = digest(config.max_tokens, config.context_tokens, endpoint and [endpoint.provider, endpoint.extra_body])
-        call = Call(model, step, key, setup, request, readable)
+        call = Call(model, step, key, self._setup(model), request, readable)
+        return await self._replay_or_pay(call, lambda: self.backends.chat(model).complete(request))
 
-        if replayed := next((entry for entry in self._journal.entries(key) if self._replays(entry, call)), None):
-            return replayed
-        self._refuse_unless_payable(step)
-        if key not in self._in_flight:
-            self._in_flight[key] = asyncio.create_task(self._ask(call))
-            self._in_flight[key].add_done_callback(lambda _: self._in_flight.pop(key))
-        return await self._in_flight[key]
+    async def reward(self, model: str, messages: list[Message], step: Step) -> float:
+        """A reward model's raw logit for an exchange."""
+        call = Call(model, step, self._key(model, step, messages), self._setup(model), _unsampled(messages))
+        entry = await self._replay_or_pay(call, lambda: self.backends.reward(model).score(messages))
+        if entry.outcome is not Outcome.OK:
+            raise CallFailedError(entry)
+        return float(entry.content)
 
     async def embed(self, model: str, texts: list[str], step: Step) -> np.ndarray | None:
         """Unit rows, or None if the server will not take these texts. Vectors are not journalled."""
@@ -93,7 +90,7 @@ class Gateway:
             self._journal.log(replace(entry, messages=[]))
             return entry
 
-        request = ChatRequest([Message(role="user", content=text) for text in texts], 0, None, 0, 0)
+        request = _unsampled([Message(role="user", content=text) for text in texts])
         self._watch(await self.dispatcher.pay(Call(model, step, key_for(step, texts), "", request), send, record))
         return vectors
 
@@ -112,13 +109,28 @@ class Gateway:
                 )
         return self.dispatcher.stopped
 
-    async def _ask(self, call: Call) -> Entry:
+    def _key(self, model: str, step: Step, *request: object) -> str:
+        config, adapter = self.config.models[model], self.backends.adapter
+        return key_for(step, config.name, config.revision, adapter and adapter.name, config.extra_body, *request)
+
+    def _setup(self, model: str) -> str:
+        config = self.config.models[model]
+        endpoint = self.config.endpoints[config.endpoint] if config.endpoint else None
+        return digest(config.max_tokens, config.context_tokens, endpoint and [endpoint.provider, endpoint.extra_body])
+
+    async def _replay_or_pay(self, call: Call, send: Send) -> Entry:
+        if replayed := next((entry for entry in self._journal.entries(call.key) if self._replays(entry, call)), None):
+            return replayed
+        self._refuse_unless_payable(call.step)
+        if call.key not in self._in_flight:
+            self._in_flight[call.key] = asyncio.create_task(self._pay(call, send))
+            self._in_flight[call.key].add_done_callback(lambda _: self._in_flight.pop(call.key))
+        return await self._in_flight[call.key]
+
+    async def _pay(self, call: Call, send: Send) -> Entry:
         await self._prepare()
-        backend = self.backends.chat(call.model)
         entry = await self.dispatcher.pay(
-            call,
-            lambda: backend.complete(call.request),
-            lambda entry: self._journal.settle(entry, lambda earlier: self._replays(earlier, call)),
+            call, send, lambda entry: self._journal.settle(entry, lambda earlier: self._replays(earlier, call))
         )
         self._watch(entry)
         return entry
@@ -152,3 +164,8 @@ class Gateway:
                         self.dispatcher.stopped = error
                     self._preflight = None
         self.dispatcher.refuse_if_stopped()
+
+
+def _unsampled(messages: list[Message]) -> ChatRequest:
+    """A request to a model that reads, and writes nothing."""
+    return ChatRequest(messages, temperature=0, top_p=None, max_tokens=0, seed=0)

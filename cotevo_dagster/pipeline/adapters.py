@@ -13,7 +13,7 @@ from .results import Check, Published, preview
 from .training_set import select_train_split
 from .workbench import Workbench
 
-LOSS_FELL = Check("loss_fell", "The last step's loss is below the first's.")
+LOSS_FELL = Check("loss_fell", "The mean loss is lower at the end of training than at its start.")
 ALL_FIT = Check("no_sample_was_too_long", "No sample was left out for being longer than max_length.")
 
 

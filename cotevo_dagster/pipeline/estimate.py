@@ -9,6 +9,7 @@ from ..methods.cot_evo.forecast import Need, forecast
 from ..methods.cot_evo.population import Population, State
 from ..models.billing import BYTES_PER_TOKEN, price_of
 from ..models.budget import Spend
+from ..models.calls import SCORING
 from ..models.chat import Outcome
 from .workbench import Workbench
 
@@ -102,7 +103,7 @@ class Estimate:
             for total in self.bench.journal.index.totals()
             if (total.experiment, total.model_name) == (self.bench.name, name)
             and total.outcome in (Outcome.OK, Outcome.CUT_OFF)
-            and total.purpose != "score"
+            and total.purpose != SCORING
             and (total.purpose in _CHAIN_PURPOSES) == (need.writes == "chain")
         ]
         calls = sum(total.calls for total in totals)

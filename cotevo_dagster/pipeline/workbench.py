@@ -1,5 +1,6 @@
 """One experiment, opened: its settings, the store, the journal and the coordinator."""
 
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from ..config.loading import Project
 from ..models.backends import Backends
 from ..models.breaker import Breaker
 from ..models.budget import Budget, Cap, Spend
-from ..models.coordinator import Coordinator
+from ..models.coordinator import Coordinator, Ledger
 from ..models.dispatcher import Dispatcher
 from ..models.gateway import Gateway
 from ..models.journal import Journal
@@ -70,12 +71,20 @@ class Workbench:
         return self.claim("the in-process models") if in_process else nullcontext()
 
     def progress(self, label: str, total: int, unit: str) -> Progress:
+        self._show_in_status(f"{label}: 0/{total} {unit}s")
         return Progress(label, total, unit, self.announce)
 
     def announce(self, line: str) -> None:
-        """For Dagster's log, and for `cotevo status` while this run lives."""
         self.log(line)
-        self.coordinator.update(f"activity/{self.name}", lambda ledger: setattr(ledger, "mine", line), str(id(self)))
+        self._show_in_status(line)
+
+    def _show_in_status(self, line: str) -> None:
+        """The coordinator forgets it when this run ends or dies."""
+
+        def hold(ledger: Ledger) -> None:
+            ledger.mine = line
+
+        self.coordinator.update(f"activity/{self.name}", hold, holder=self.store.run_id or str(os.getpid()))
 
     def refresh_catalog(self) -> None:
         with self.claim("the catalog"):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..models.calls import Step, SuspendedError
+from ..models.calls import SCORING, Step, SuspendedError
 from ..models.chat import Outcome
 from ..models.gateway import Gateway
 from ..progress import Progress
@@ -39,7 +39,7 @@ class Score:
 
 async def predict(gateway: Gateway, student: str, task: Task, problem: Problem, progress: Progress) -> Prediction:
     """Greedy. A reply that was cut off counts as wrong, whatever number it stopped on."""
-    step = Step(problem.problem_id, Position(problem.version, 0, 0, 0), "score", attempt=0, depth=0)
+    step = Step(problem.problem_id, Position(problem.version, 0, 0, 0), SCORING, attempt=0, depth=0)
     try:
         entry = await gateway.chat(student, task.prompt(problem), step, temperature=0)
     except SuspendedError as suspension:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -44,6 +45,7 @@ class TrainingResult:
     """Tokens with a loss, in one epoch."""
     first_loss: float
     final_loss: float
+    """Means over the first and last epoch, or over the halves of a single one: two steps would not compare."""
 
 
 def check_student(source: str, revision: str | None) -> None:
@@ -103,7 +105,9 @@ def train_adapter(
         gc.collect()
         torch.cuda.empty_cache()
     supervised = sum(len(row.reply) for row in rows)
-    return TrainingResult(tuple(kept), tuple(too_long), len(losses), supervised, losses[0], losses[-1])
+    span = max(1, len(losses) // max(settings.epochs, 2))
+    first, final = fmean(losses[:span]), fmean(losses[-span:])
+    return TrainingResult(tuple(kept), tuple(too_long), len(losses), supervised, first, final)
 
 
 def _train(

@@ -32,7 +32,7 @@ class Task(ABC):
     @property
     @abstractmethod
     def instruction(self) -> str:
-        """One sentence that asks for the answer in the form that `state` writes."""
+        """One sentence that asks for reasoning, and for the answer in the form that `state` writes."""
 
     def state(self, answer: str) -> str:
         """The closing line that gives `answer`. `extract` reads it back."""
@@ -51,8 +51,8 @@ class Task(ABC):
         """Whether a fact or a piece of advice gives the gold answer away. In doubt, it does."""
 
     def prompt(self, problem: Problem) -> str:
-        """What a student is asked, in training and in scoring."""
-        return f"{self.pose(problem)}\n\n{self.instruction}"
+        """What a student is asked, in training and in scoring. Small models reason best with the question last."""
+        return f"{self.instruction}\n\n{self.pose(problem)}"
 
     def close(self) -> None:  # noqa: B027 - most tasks hold nothing
         """Ends any worker processes."""

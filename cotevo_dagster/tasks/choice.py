@@ -75,7 +75,7 @@ class ChoiceTask(Task):
 
     @property
     def instruction(self) -> str:
-        return 'End your reply with a line that has "Answer:" and then only the letter of the right option.'
+        return 'Write out every step of your reasoning, and close with a line of the form "Answer: <letter>".'
 
     def extract(self, reply: str, problem: Problem) -> Extraction | None:
         options = find_options(problem.question, problem.choices)

@@ -58,7 +58,7 @@ class MathTask(Task):
 
     @property
     def instruction(self) -> str:
-        return "End your reply with the final answer inside \\boxed{}."
+        return "Write out every step of your reasoning, and close with the final answer inside \\boxed{}."
 
     def state(self, answer: str) -> str:
         return f"\\boxed{{{answer}}}"

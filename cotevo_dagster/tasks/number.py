@@ -47,7 +47,7 @@ class NumberTask(Task):
 
     @property
     def instruction(self) -> str:
-        return 'End your reply with a line that has "Answer:" and then only the number.'
+        return 'Write out every step of your reasoning, and close with a line of the form "Answer: <number>".'
 
     def extract(self, reply: str, problem: Problem) -> Extraction | None:
         statement = _closing_statement(reply, problem.question)

@@ -22,7 +22,7 @@ class TextTask(Task):
 
     @property
     def instruction(self) -> str:
-        return 'End your reply with a line that has "Answer:" and then only the answer.'
+        return 'Write out every step of your reasoning, and close with a line of the form "Answer: <short answer>".'
 
     def extract(self, reply: str, problem: Problem) -> Extraction | None:
         statement = marked_statement(reply, bool) or _last_paragraph(reply)

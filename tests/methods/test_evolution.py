@@ -85,17 +85,19 @@ def test_the_sample_is_the_fittest_correct_chain_ever_made_and_an_unsolved_probl
 
 
 def test_adaptive_stops_a_problem_at_the_ceiling_and_no_sooner(project):
-    project.experiment.update(calibration_problems=2)
+    project.experiment.update(length_bounds=[10, 60])
     project.write_rows(sums(20))
     project.run()
     made = project.sql(
-        """SELECT count(*) AS chains, max(fitness) AS best, arg_max(fitness, (generation, slot)) AS last
+        """SELECT count(*) AS chains, max(fitness) AS best, arg_max(fitness, (generation, slot)) AS last,
+                  count(*) FILTER (fitness = 1.8) AS at_ceiling
            FROM candidates GROUP BY problem_id"""
     )
     assert all(row["chains"] == 12 for row in made if row["best"] < 1.8)
-    stopped = [row for row in made if row["best"] == 1.8 and row["chains"] != 4]
+    stopped = [row for row in made if row["best"] == 1.8]
     assert min(row["chains"] for row in stopped) == 1
-    assert all(row["last"] == 1.8 for row in stopped)
+    assert all(row["last"] == 1.8 and row["at_ceiling"] == 1 for row in stopped)
+    assert len(stopped) < len(made)
 
 
 def test_a_chain_that_mentions_its_help_is_kept_as_rejected_and_is_never_a_sample_or_a_parent(project, server):

@@ -12,7 +12,7 @@ from tenacity import wait_none
 
 from cotevo_dagster.models import dispatcher
 from tests.support.loopback import Loopback, completion
-from tests.support.teacher import Teacher, problem_of, prompt_of, purpose_of, rng_for, sums
+from tests.support.teacher import Teacher, problem_of, purpose_of, rng_for, sums
 
 
 @pytest.fixture(autouse=True)
