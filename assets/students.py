@@ -13,7 +13,7 @@ def student_assets(group: AssetGroup) -> list[dg.AssetsDefinition]:
     students = group.project.experiment(group.experiment).students
     if not students:
         return [_training_set(group)]
-    partitions = dg.StaticPartitionsDefinition(students)
+    partitions = dg.StaticPartitionsDefinition(list(students))
     return [_training_set(group), _adapters(group, partitions), _scores(group, partitions)]
 
 

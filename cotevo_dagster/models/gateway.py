@@ -39,8 +39,8 @@ class Gateway:
         self.may_pay: Callable[[Step], bool] = lambda _: True
         """Any other step is replayed if it can be, and otherwise suspends its problem as NOT_REACHED."""
         self._journal = journal
-        self._preflight: Callable[[], Awaitable[None]] | None = preflight
-        self._preflight_lock = asyncio.Lock()
+        self._preflight = preflight
+        self._readiness: asyncio.Task[None] | None = None
         self._in_flight: dict[str, asyncio.Task[Entry]] = {}
         self._refused: dict[str, Entry] = {}
         self._answered_before = self._models_that_answered()
@@ -155,15 +155,15 @@ class Gateway:
             raise SuspendedError(NOT_REACHED)
 
     async def _prepare(self) -> None:
-        if self._preflight:
-            async with self._preflight_lock:
-                if self._preflight:
-                    try:
-                        await self._preflight()
-                    except CotevoError as error:
-                        self.dispatcher.stopped = error
-                    self._preflight = None
+        self._readiness = self._readiness or asyncio.create_task(self._check_readiness())
+        await self._readiness
         self.dispatcher.refuse_if_stopped()
+
+    async def _check_readiness(self) -> None:
+        try:
+            await self._preflight()
+        except CotevoError as error:
+            self.dispatcher.stopped = error
 
 
 def _unsampled(messages: list[Message]) -> ChatRequest:

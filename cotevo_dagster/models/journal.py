@@ -145,4 +145,4 @@ class Journal:
 
 
 def _as_entry(fields: dict[str, Any]) -> Entry:
-    return Entry(**fields | {"outcome": Outcome(fields["outcome"])})
+    return Entry(outcome=Outcome(fields.pop("outcome")), **fields)

@@ -27,7 +27,8 @@ def adapter_is_fresh(bench: Workbench, student: str) -> bool:
     partition = bench.partition(ADAPTERS, student)
     if not bench.store.is_fresh(partition, adapter_inputs(bench, student)):
         return False
-    return (bench.project.paths.root / bench.store.rows(partition)[0]["folder"]).is_dir()
+    folder: str = bench.store.rows(partition)[0]["folder"]
+    return (bench.project.paths.root / folder).is_dir()
 
 
 def publish_adapter(bench: Workbench, student: str) -> Published:

@@ -52,7 +52,7 @@ def test_the_promised_views_exist_before_any_run(project):
 
 def test_the_catalog_opens_in_a_plain_client_with_the_same_rows(done):
     with duckdb.connect(done.root / "warehouse.duckdb", read_only=True) as client:
-        counts = {view: client.table(view).count("*").fetchone()[0] for view in PROMISED}
+        counts = {view: len(client.table(view).fetchall()) for view in PROMISED}
     assert counts == {view: done.value(f"SELECT count(*) FROM {view}") for view in PROMISED}
     assert counts["calls"] == done.result["spend"]["calls"] > counts["candidates"] > counts["samples"] > 0
 
