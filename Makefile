@@ -7,8 +7,9 @@ INSTALLED := .venv/.installed
 demo: $(INSTALLED)
 	$(BIN)/cotevo demo
 
+# Three workers on two cores: the UI test mostly waits for Dagster's daemon.
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 3 --dist loadfile
 
 # mypy and import-linter read the package as the wheel lays it out, with assets/ inside it.
 lint: $(INSTALLED)

@@ -5,7 +5,7 @@ from dagster_duckdb import DuckDBResource
 
 from ..pipeline.calibration import ENOUGH_CHAINS, publish_calibration
 from ..pipeline.evolve import evolve_shard
-from ..pipeline.generations import HAS_FACTS, MOSTLY_USABLE, NONE_SUSPENDED
+from ..pipeline.generations import HAS_FACTS, MOSTLY_JUDGED, MOSTLY_USABLE, NONE_SUSPENDED
 from ..pipeline.problems import DISTINCT_QUESTIONS, publish_problems
 from ..pipeline.samples import RIGHT_AND_CLEAN, SOME_SOLVED, publish_samples
 from ..pipeline.shortfall import raise_if_unfinished
@@ -57,7 +57,7 @@ def _evolution(group: AssetGroup) -> dg.AssetsDefinition:
         for stage, description, deps in zip(stages, descriptions, upstream, strict=True)
     ]
     checks = check_specs(specs[0], NONE_SUSPENDED, HAS_FACTS)
-    checks += [check for spec in specs[1:] for check in check_specs(spec, NONE_SUSPENDED, MOSTLY_USABLE)]
+    checks += [check for spec in specs[1:] for check in check_specs(spec, NONE_SUSPENDED, MOSTLY_USABLE, MOSTLY_JUDGED)]
 
     @dg.multi_asset(name=group.op_name("evolution"), specs=specs, check_specs=checks, can_subset=True)
     def evolution(context: dg.AssetExecutionContext, duckdb: DuckDBResource) -> Results:

@@ -1,11 +1,16 @@
 # Written by cotevo when it is missing. Your changes are kept.
 telemetry:
   enabled: false
+nux:
+  enabled: false
 
 # Two shard runs overlap, so that teachers stay busy while one of them finishes.
 concurrency:
   runs:
     max_concurrent_runs: 2
+
+python_logs:
+  python_log_level: INFO
 
 run_monitoring:
   enabled: true

@@ -25,7 +25,7 @@ def add_all_shards(project: Project, instance: dg.DagsterInstance) -> list[Input
         try:
             with (
                 duckdb.connect() as db,
-                open_workbench(project, experiment, db, RunOptions(), lambda _: None) as bench,
+                open_workbench(project, experiment, db, RunOptions()) as bench,
             ):
                 add_shards(instance, dataset, bench.shards)
         except InputError as error:

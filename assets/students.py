@@ -35,6 +35,9 @@ def _training_set(group: AssetGroup) -> dg.AssetsDefinition:
 
 def _adapters(group: AssetGroup, students: dg.PartitionsDefinition) -> dg.AssetsDefinition:
     spec = group.spec("adapters", "A student's LoRA adapter, and the samples that it saw.", ["training_set"], students)
+    # A backfill follows partitioned assets only, so without this "Materialize all" would end at training_set.
+    every_shard = dg.AssetDep(group.key("samples"), partition_mapping=dg.AllPartitionMapping())
+    spec = spec.merge_attributes(deps=[every_shard])
 
     @dg.multi_asset(name=group.op_name("adapters"), specs=[spec], check_specs=check_specs(spec, LOSS_FELL, ALL_FIT))
     def adapters(context: dg.AssetExecutionContext, duckdb: DuckDBResource) -> Results:

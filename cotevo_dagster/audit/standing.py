@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ..config.loading import Project
+from ..models.billing import total_charge
 from ..models.calls import SCORING
 from ..models.chat import Outcome
 from ..models.coordinator import Coordinator
@@ -22,7 +23,7 @@ def project_standing(
         | {"running": coordinator.update(f"activity/{name}", lambda ledger: ledger.others)}
         for name in names
     ]
-    return {"experiments": experiments, "spend": _spend(totals) | project.config.budget.model_dump()}
+    return {"experiments": experiments, "spend": _spend(project, totals) | project.config.budget.model_dump()}
 
 
 def _experiment(project: Project, store: Store, name: str, totals: list[Total]) -> dict[str, Any]:
@@ -51,7 +52,7 @@ def _experiment(project: Project, store: Store, name: str, totals: list[Total]) 
         "suspended": _added([shard[-1] for shard in by_shard if shard], "suspended_by"),
         "lost_chains": _added(stages, "unusable"),
         "failed_calls": dict(failed_calls.most_common()),
-        "spend": _spend(totals) | {"max_cost": settings.max_cost, "max_tokens": settings.max_tokens},
+        "spend": _spend(project, totals) | {"max_cost": settings.max_cost, "max_tokens": settings.max_tokens},
         "scores": [row for student in settings.students for row in store.rows(Partition(SCORES, name, student))],
     }
 
@@ -74,6 +75,8 @@ def _added(revisions: list[Revision], fact: str) -> dict[str, int]:
     return dict(counts.most_common())
 
 
-def _spend(totals: list[Total]) -> dict[str, Any]:
-    fields = ("calls", "prompt_tokens", "completion_tokens", "cost", "charged_tokens", "charged_cost")
-    return {field: sum(getattr(total, field) for total in totals) for field in fields}
+def _spend(project: Project, totals: list[Total]) -> dict[str, Any]:
+    fields = ("calls", "prompt_tokens", "completion_tokens", "cost")
+    charge = total_charge(totals, project.config.models)
+    spend = {field: sum(getattr(total, field) for total in totals) for field in fields}
+    return spend | {"charged_tokens": charge.tokens, "charged_cost": charge.cost}

@@ -51,7 +51,7 @@ def _family(store: Store, sample_id: SampleId) -> dict[str, Row]:
     verdicts = store.select(Partition(VERDICTS, sample_id.experiment, sample_id.shard))
     rows = store.query(
         f"WITH made AS NOT MATERIALIZED ({candidates}) SELECT * FROM made"
-        f" JOIN (SELECT * EXCLUDE (experiment, run_id, written_at) FROM ({verdicts})) USING (candidate_id)"
+        f" JOIN (SELECT * EXCLUDE (experiment, shard, run_id, written_at) FROM ({verdicts})) USING (candidate_id)"
         " WHERE problem_id IN (SELECT problem_id FROM made WHERE candidate_id = ?) ORDER BY sequence",
         sample_id.candidate_id,
     )

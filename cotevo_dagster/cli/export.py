@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @json_option
 def export(experiment: str, file: Path, as_json: bool) -> None:
     """Write the training set as JSON Lines: sample_id and messages."""
-    from ..pipeline.survey import unfinished_shards
+    from ..pipeline.stages import unfinished_shards
     from ..pipeline.workbench import RunOptions
     from .materializing import Materializer
     from .opening import open_experiment
@@ -26,6 +26,8 @@ def export(experiment: str, file: Path, as_json: bool) -> None:
     with open_experiment(experiment, RunOptions()) as bench:
         _refuse_to_overwrite_inputs(bench, file)
         with Materializer(bench) as materializer:
+            # So that a sample whose row was since corrected or deleted is left out.
+            materializer.refresh_problems()
             materializer.refresh_training_set()
         count = _write(bench, file)
         if unfinished := unfinished_shards(bench):

@@ -8,7 +8,7 @@ from ..config.project import suggest
 from ..errors import CotevoError, InputError
 from ..pipeline.adapters import adapter_is_fresh
 from ..pipeline.calibration import calibration_is_fresh
-from ..pipeline.problems import problems_are_fresh, shards_in_play
+from ..pipeline.problems import problems_are_fresh, retire_leftovers, shards_in_play
 from ..pipeline.redo import confirm_redo
 from ..pipeline.scores import scores_inputs
 from ..pipeline.shortfall import UnfinishedError, raise_if_unfinished
@@ -31,13 +31,13 @@ class Materializer(ExitStack):
 
     def bring_up_to_date(self, until: str | None) -> None:
         bench = self._bench
-        wanted = self._assets_until(until)
+        # A trial trains no student unless it is asked to.
+        wanted = self._assets_until(until or ("training_set" if bench.options.limit else None))
         check_benchmarks(bench)
         if "calibration" in wanted:
             confirm_redo(bench, shards_in_play(bench))
-        for shard in bench.shards:
-            if not problems_are_fresh(bench, shard):
-                self._launch(["problems"], shard)
+        retire_leftovers(bench)
+        self.refresh_problems()
         if "calibration" in wanted and not calibration_is_fresh(bench):
             self._launch(["calibration"])
         shortfall = self._evolve(wanted)
@@ -52,6 +52,11 @@ class Materializer(ExitStack):
                 bench.partition(SCORES, student), scores_inputs(bench, student)
             ):
                 self._launch(["scores"], student)
+
+    def refresh_problems(self) -> None:
+        for shard in self._bench.shards:
+            if not problems_are_fresh(self._bench, shard):
+                self._launch(["problems"], shard)
 
     def refresh_training_set(self) -> None:
         if not self._bench.store.is_fresh(self._bench.partition(TRAINING_SET), training_set_inputs(self._bench)):

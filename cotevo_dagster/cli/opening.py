@@ -8,11 +8,10 @@ import duckdb
 
 from ..config.loading import load_project
 from ..pipeline.workbench import RunOptions, Workbench, open_workbench
-from .terminal import say
 
 
 @contextmanager
 def open_experiment(experiment: str, options: RunOptions, root: Path = Path()) -> Iterator[Workbench]:
     project = load_project(root)
-    with duckdb.connect() as db, open_workbench(project, experiment, db, options, say) as bench:
+    with duckdb.connect() as db, open_workbench(project, experiment, db, options) as bench:
         yield bench

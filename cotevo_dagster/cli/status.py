@@ -5,7 +5,13 @@ from typing import Any
 
 import click
 
+from ..errors import InputError
 from .terminal import json_option, show, show_json, show_table
+
+_HINTS = {
+    "cut_off": "Raising a model's max_tokens redoes only its replies that were cut off.",
+    "context_overflow": "Calls that overflowed are made again once the model's max_tokens or context_tokens changes.",
+}
 
 
 @click.command()
@@ -30,7 +36,23 @@ def read_standing(root: Path, experiment: str | None) -> dict[str, Any]:
     with duckdb.connect() as db:
         store = Store(project.paths, db)
         with Journal(project.paths) as journal, Coordinator(project.paths.coordinator) as coordinator:
-            return project_standing(project, names, store, journal, coordinator)
+            standing = project_standing(project, names, store, journal, coordinator)
+    for each in standing["experiments"]:
+        each["up_to_date"] = each["shards_finished"] == each["shards"] and _is_up_to_date(root, each["experiment"])
+    return standing
+
+
+def _is_up_to_date(root: Path, experiment: str) -> bool:
+    """Whether the samples follow from today's data file and settings."""
+    from ..pipeline.stages import unfinished_shards
+    from ..pipeline.workbench import RunOptions
+    from .opening import open_experiment
+
+    try:
+        with open_experiment(experiment, RunOptions(), root) as bench:
+            return not unfinished_shards(bench)
+    except InputError:
+        return False
 
 
 def show_standing(standing: dict[str, Any]) -> None:
@@ -51,6 +73,8 @@ def _show_experiment(standing: dict[str, Any]) -> None:
         f"\n{name}: {standing['samples']:,} samples from {standing['problems']:,} problems; "
         f"{standing['shards_finished']} of {standing['shards']} shards finished"
     )
+    if standing["shards_finished"] == standing["shards"] and not standing["up_to_date"]:
+        show(f"Its data or settings have changed since. See what that costs with: cotevo plan {name}")
     for line in standing["running"]:
         show(f"Running: {line}")
     show(f"Spent: {_spend(standing['spend'])}")
@@ -62,8 +86,8 @@ def _show_experiment(standing: dict[str, Any]) -> None:
     ):
         if standing[key]:
             show(f"{label}: {', '.join(f'{count:,} {cause}' for cause, count in standing[key].items())}")
-    if "cut_off" in standing["failed_calls"]:
-        show("Raising a model's max_tokens redoes only its replies that were cut off.")
+    for cause in filter(_HINTS.get, standing["failed_calls"]):
+        show(_HINTS[cause])
     if generations := standing["generations"]:
         show()
         show_table(list(generations[0]), [list(generation.values()) for generation in generations])

@@ -1,6 +1,7 @@
 """cotevo ui: Dagster's UI and daemon, on loopback."""
 
 import os
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ from ..errors import InputError
 from .terminal import say
 
 _HOST = "127.0.0.1"
+# `dg dev` starts the same processes, but is another package to install.
+_SUPERSEDED = "ignore:Function `dev_command` is superseded"
 
 
 @click.command()
@@ -49,4 +52,6 @@ def ui(port: int) -> None:
         "--log-level",
         "warning",
     ]
-    os.execve(sys.executable, [sys.executable, "-m", "dagster", *dev], environment)
+    # A script's background jobs ignore SIGINT, and Dagster would then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.execve(sys.executable, [sys.executable, "-W", _SUPERSEDED, "-m", "dagster", *dev], environment)

@@ -2,10 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     Field,
     JsonValue,
     NonNegativeFloat,
@@ -19,6 +20,18 @@ from .base import Name, Table
 
 Provider = Literal["plain", "openai", "deepseek", "openrouter", "vllm", "sglang", "llama.cpp", "ollama"]
 
+# They would change how much a call can cost, behind the back of the caps.
+_SET_BY_COTEVO = ("max_tokens", "max_completion_tokens", "n_predict", "n", "best_of", "model", "messages", "stream")
+
+
+def _leaves_the_call_alone(fields: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if taken := [name for name in _SET_BY_COTEVO if name in fields]:
+        raise ValueError(f"cannot set {taken[0]}, which cotevo sets. For the longest reply, use the model's max_tokens")
+    return fields
+
+
+ExtraBody = Annotated[dict[str, JsonValue], AfterValidator(_leaves_the_call_alone)]
+
 
 class EndpointConfig(Table):
     base_url: str
@@ -31,7 +44,7 @@ class EndpointConfig(Table):
     """Seconds that one attempt may take in all."""
     retries: NonNegativeInt = 5
     headers: dict[str, str] = Field(default_factory=dict)
-    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    extra_body: ExtraBody = Field(default_factory=dict)
 
     @field_validator("base_url")
     @classmethod
@@ -72,7 +85,7 @@ class ModelConfig(Table):
     """The server's context window, for servers that cut a long prompt without saying so."""
     continue_prefix: bool | None = None
     """Whether recombination sends a real assistant prefix. By default the provider decides."""
-    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    extra_body: ExtraBody = Field(default_factory=dict)
     batch_size: PositiveInt = 32
     """Sequences decoded together in process."""
 

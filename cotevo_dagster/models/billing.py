@@ -1,10 +1,13 @@
 """What a call cost, and the most that it could have."""
 
+from collections.abc import Iterable, Mapping
+
 import orjson
 
 from ..config.models import ModelConfig
 from .budget import Spend
 from .chat import ChatRequest, Outcome, Reply
+from .journal_index import Total
 
 BYTES_PER_TOKEN = 4
 _TEMPLATE_TOKENS = 64
@@ -44,6 +47,17 @@ def charge_for(model: ModelConfig, request: ChatRequest, reply: Reply) -> Spend:
         completion = min(len(text.encode()), request.max_tokens)
     spend = _spend(model, prompt, completion)
     return spend if reply.reported_cost is None else Spend(reply.reported_cost, spend.tokens)
+
+
+def total_charge(totals: Iterable[Total], models: Mapping[str, ModelConfig]) -> Spend:
+    """Calls made before their model had a price count at today's."""
+    priced = {model.name: model for model in models.values() if model.price}
+    charge = Spend()
+    for total in totals:
+        model = priced.get(total.model_name)
+        late = price_of(model, total.unpriced_prompt, total.unpriced_completion) if model else 0
+        charge += Spend(total.charged_cost + (late or 0), total.charged_tokens)
+    return charge
 
 
 def _spend(model: ModelConfig, prompt_tokens: int, completion_tokens: int) -> Spend:

@@ -45,10 +45,10 @@ class Outcome(StrEnum):
 
     @property
     def passing(self) -> bool:
-        return self in _PASSING
+        return self in PASSING
 
 
-_PASSING = {
+PASSING = {
     Outcome.RATE_LIMITED,
     Outcome.SERVER_ERROR,
     Outcome.CONNECTION,

@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -11,17 +12,18 @@ from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt, wait_ex
 
 from ..config.loading import Project
 from ..errors import CotevoError
+from ..hashing import digest
 from .billing import BYTES_PER_TOKEN, charge_for, cost_of, most_prompt_tokens, worst_case
 from .breaker import Breaker
 from .budget import Budget, CapReachedError
 from .calls import CAP_REACHED, RUN_STOPPED, Call, SuspendedError
-from .chat import Outcome, Reply
+from .chat import ChatRequest, Outcome, Reply
 from .coordinator import Coordinator
 from .entries import Entry
 from .journal import Journal
 from .pacing import Pacer
 
-Send = Callable[[], Awaitable[Reply]]
+Send = Callable[[ChatRequest], Awaitable[Reply]]
 Record = Callable[[Entry], Entry]
 
 # Calls admitted per endpoint slot. They stay admitted between retries, so a dead server is found out
@@ -70,14 +72,12 @@ class Dispatcher:
     async def pay(self, call: Call, send: Send, record: Record) -> Entry:
         """A final outcome, which `record` has journalled. Anything else suspends the problem."""
         endpoint = self._config.models[call.model].endpoint
-        if endpoint is None:
-            entry = await self._retry(0, lambda: self._attempt_here(call, send, record))
-        else:
-            async with self._doors[endpoint]:
-                retries = self._config.endpoints[endpoint].retries
-                entry = await self._retry(retries, lambda: self._attempt_at(endpoint, call, send, record))
+        async with self._doors[endpoint] if endpoint else nullcontext():
+            entry = await self._retry(call, send, record, self._config.endpoints[endpoint].retries if endpoint else 0)
         if self._breaker and not self.stopped:
-            self.stopped = self._breaker.observe(entry)
+            self.stopped = self._breaker.observe(entry, structured=call.request.schema is not None)
+        if entry.outcome is Outcome.EMPTY:
+            self._journal.note(_stayed_empty(call), True)
         if entry.outcome.passing:
             raise SuspendedError(str(entry.outcome), entry.detail)
         return entry
@@ -86,15 +86,20 @@ class Dispatcher:
         if self.stopped:
             raise SuspendedError(CAP_REACHED if isinstance(self.stopped, CapReachedError) else RUN_STOPPED)
 
-    async def _retry(self, retries: int, attempt: Callable[[], Awaitable[Entry]]) -> Entry:
-        async def unless_stopped() -> Entry:
+    async def _retry(self, call: Call, send: Send, record: Record, retries: int) -> Entry:
+        async def attempt() -> Entry:
+            nonlocal call
             self.refuse_if_stopped()
             try:
-                return await attempt()
+                entry = await self._attempt(call, send, record)
             except CotevoError as error:
                 self.stopped = self.stopped or error
                 self.refuse_if_stopped()
                 raise
+            if entry.outcome is Outcome.EMPTY:
+                # The same seed would buy the same nothing.
+                call = replace(call, request=replace(call.request, seed=call.request.seed + 1))
+            return entry
 
         retrying = AsyncRetrying(
             retry=retry_if_result(lambda entry: entry.outcome.passing),
@@ -102,31 +107,26 @@ class Dispatcher:
             wait=_BACKOFF,
             retry_error_callback=lambda state: state.outcome and state.outcome.result(),
         )
-        entry: Entry = await retrying(unless_stopped)
-        return entry
+        last: Entry = await retrying(attempt)
+        return last
 
-    async def _attempt_here(self, call: Call, send: Send, record: Record) -> Entry:
-        started = time.monotonic()
-        reply = await send()
-        if reply.outcome is Outcome.EMPTY:
-            # Sampling is seeded here, so asking again would give the same.
-            reply = replace(reply, outcome=Outcome.UNREADABLE, detail="The reply is empty.")
-        return self._write(call, reply, started, record)
-
-    async def _attempt_at(self, endpoint: str, call: Call, send: Send, record: Record) -> Entry:
+    async def _attempt(self, call: Call, send: Send, record: Record) -> Entry:
+        model = self._config.models[call.model]
+        if not model.endpoint:
+            started = time.monotonic()
+            return self._write(call, await send(call.request), started, record)
         likely_tokens = most_prompt_tokens(call.request) // BYTES_PER_TOKEN + call.request.max_tokens
-        async with self._budget.reserve(worst_case(self._config.models[call.model], call.request)):
+        async with self._budget.reserve(worst_case(model, call.request)):
             self.refuse_if_stopped()
-            async with self._pacers[endpoint].slot(likely_tokens) as slot:
+            async with self._pacers[model.endpoint].slot(likely_tokens) as slot:
                 self.refuse_if_stopped()
                 started = time.monotonic()
-                reply = await send()
-                entry = self._write(call, reply, started, record)
+                reply = await send(call.request)
                 slot.report(reply)
-        return entry
+                return self._write(call, reply, started, record)
 
     def _write(self, call: Call, reply: Reply, started: float, record: Record) -> Entry:
-        if reply.outcome is Outcome.OK and call.readable and not call.readable(reply.content):
+        if self._is_unreadable(call, reply):
             reply = replace(reply, outcome=Outcome.UNREADABLE)
         entry = self._describe(call, reply, time.monotonic() - started)
         self.meter.calls += 1
@@ -137,6 +137,12 @@ class Dispatcher:
             return record(entry)
         self._journal.log(entry)
         return entry
+
+    def _is_unreadable(self, call: Call, reply: Reply) -> bool:
+        if reply.outcome is Outcome.EMPTY:
+            # It is no passing fault in process, nor once it has outlasted its retries and a suspension.
+            return not self._config.models[call.model].endpoint or bool(self._journal.recall(_stayed_empty(call)))
+        return reply.outcome is Outcome.OK and call.readable is not None and not call.readable(reply.content)
 
     def _describe(self, call: Call, reply: Reply, seconds: float) -> Entry:
         model, step, request = self._config.models[call.model], call.step, call.request
@@ -177,3 +183,7 @@ class Dispatcher:
             charged_cost=charge.cost,
             seconds=round(seconds, 3),
         )
+
+
+def _stayed_empty(call: Call) -> str:
+    return digest("stayed empty", call.key, length=32)

@@ -20,7 +20,7 @@ from .entries import Entry
 from .journal import Journal
 
 _REFUSALS = (Outcome.BAD_REQUEST, Outcome.CONTEXT_OVERFLOW)
-_SEED_RANGE = 2**31
+_SEED_RANGE = 2**30
 
 
 class Gateway:
@@ -64,12 +64,12 @@ class Gateway:
         seed = int(key[:8], 16) % _SEED_RANGE
         request = ChatRequest(messages, temperature, config.top_p, config.max_tokens, seed, schema, prefix)
         call = Call(model, step, key, self._setup(model), request, readable)
-        return await self._replay_or_pay(call, lambda: self.backends.chat(model).complete(request))
+        return await self._replay_or_pay(call, lambda sent: self.backends.chat(model).complete(sent))
 
     async def reward(self, model: str, messages: list[Message], step: Step) -> float:
         """A reward model's raw logit for an exchange."""
         call = Call(model, step, self._key(model, step, messages), self._setup(model), _unsampled(messages))
-        entry = await self._replay_or_pay(call, lambda: self.backends.reward(model).score(messages))
+        entry = await self._replay_or_pay(call, lambda _: self.backends.reward(model).score(messages))
         if entry.outcome is not Outcome.OK:
             raise CallFailedError(entry)
         return float(entry.content)
@@ -81,7 +81,7 @@ class Gateway:
         embedder = self.backends.embedder(model)
         vectors = None
 
-        async def send() -> Reply:
+        async def send(_: ChatRequest) -> Reply:
             nonlocal vectors
             reply, vectors = await embedder.embed(texts)
             return reply
@@ -91,7 +91,10 @@ class Gateway:
             return entry
 
         request = _unsampled([Message(role="user", content=text) for text in texts])
-        self._watch(await self.dispatcher.pay(Call(model, step, key_for(step, texts), "", request), send, record))
+        entry = await self.dispatcher.pay(Call(model, step, key_for(step, texts), "", request), send, record)
+        self._watch(entry)
+        if vectors is None and entry.model_name not in self._models_that_answered():
+            raise SuspendedError(str(entry.outcome), entry.detail)
         return vectors
 
     async def remember(self, key: str, compute: Callable[[], Awaitable[Any]]) -> Any:
@@ -114,9 +117,11 @@ class Gateway:
         return key_for(step, config.name, config.revision, adapter and adapter.name, config.extra_body, *request)
 
     def _setup(self, model: str) -> str:
+        """How the request is shaped, a dot, and how much room it has."""
         config = self.config.models[model]
         endpoint = self.config.endpoints[config.endpoint] if config.endpoint else None
-        return digest(config.max_tokens, config.context_tokens, endpoint and [endpoint.provider, endpoint.extra_body])
+        shape = digest(endpoint and [endpoint.provider, endpoint.extra_body])
+        return f"{shape}.{digest(config.max_tokens, config.context_tokens)}"
 
     async def _replay_or_pay(self, call: Call, send: Send) -> Entry:
         if replayed := next((entry for entry in self._journal.entries(call.key) if self._replays(entry, call)), None):
@@ -138,6 +143,8 @@ class Gateway:
     def _replays(self, entry: Entry, call: Call) -> bool:
         if entry.outcome is Outcome.CUT_OFF:
             return call.request.max_tokens <= entry.max_tokens
+        if entry.outcome is Outcome.UNREADABLE:
+            return entry.setup.partition(".")[0] == call.setup.partition(".")[0]
         if entry.outcome in _REFUSALS:
             # A refusal is free, and says nothing of the problem if the set-up was at fault.
             return entry.setup == call.setup and entry.model_name in self._answered_before

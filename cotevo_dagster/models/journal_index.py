@@ -18,19 +18,21 @@ CREATE INDEX IF NOT EXISTS records_by_call ON records (call_id);
 CREATE TABLE IF NOT EXISTS totals (
     experiment TEXT, model TEXT, model_name TEXT, purpose TEXT, outcome TEXT,
     calls INTEGER, prompt_tokens INTEGER, completion_tokens INTEGER, cost REAL,
-    charged_tokens INTEGER, charged_cost REAL,
+    charged_tokens INTEGER, charged_cost REAL, unpriced_prompt INTEGER, unpriced_completion INTEGER,
     PRIMARY KEY (experiment, model, model_name, purpose, outcome)
 ) WITHOUT ROWID;
 """
 
 _ADD_TO_TOTALS = """
-INSERT INTO totals VALUES (?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+INSERT INTO totals VALUES (?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
     calls = calls + 1,
     prompt_tokens = prompt_tokens + excluded.prompt_tokens,
     completion_tokens = completion_tokens + excluded.completion_tokens,
     cost = cost + excluded.cost,
     charged_tokens = charged_tokens + excluded.charged_tokens,
-    charged_cost = charged_cost + excluded.charged_cost
+    charged_cost = charged_cost + excluded.charged_cost,
+    unpriced_prompt = unpriced_prompt + excluded.unpriced_prompt,
+    unpriced_completion = unpriced_completion + excluded.unpriced_completion
 """
 
 
@@ -52,6 +54,9 @@ class Total(NamedTuple):
     cost: float
     charged_tokens: int
     charged_cost: float
+    unpriced_prompt: int
+    unpriced_completion: int
+    """Charged tokens from when the model had no price."""
 
 
 class JournalIndex:
@@ -74,7 +79,10 @@ class JournalIndex:
         if isinstance(record, Entry):
             group = (record.experiment, record.model, record.model_name, record.purpose, str(record.outcome))
             usage = (record.prompt_tokens or 0, record.completion_tokens or 0, record.cost or 0)
-            self._db.execute(_ADD_TO_TOTALS, (*group, *usage, record.charged_tokens, record.charged_cost))
+            unpriced = record.charged_tokens if record.cost is None and not record.charged_cost else 0
+            prompt = min(record.prompt_tokens or 0, unpriced)
+            charges = (record.charged_tokens, record.charged_cost, prompt, unpriced - prompt)
+            self._db.execute(_ADD_TO_TOTALS, (*group, *usage, *charges))
         self._db.execute("REPLACE INTO files VALUES (?, ?)", (place.file, place.offset + place.length))
 
     def places(self, key: str) -> list[Place]:
@@ -87,13 +95,6 @@ class JournalIndex:
 
     def totals(self) -> list[Total]:
         return [Total(*row) for row in self._db.execute("SELECT * FROM totals")]
-
-    def charged(self, experiment: str | None) -> tuple[float, int]:
-        cost, tokens = self._db.execute(
-            "SELECT total(charged_cost), total(charged_tokens) FROM totals WHERE ?1 IS NULL OR experiment = ?1",
-            (experiment,),
-        ).fetchone()
-        return cost, int(tokens)
 
     def indexed_bytes(self) -> dict[str, int]:
         return dict(self._db.execute("SELECT name, indexed_bytes FROM files"))

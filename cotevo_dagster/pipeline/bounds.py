@@ -11,14 +11,14 @@ from ..methods.cot_evo.fitness import LengthBounds
 from ..records import Problem
 from ..warehouse.store import Row
 from ..warehouse.tables import CALIBRATION
-from .problems import draw
+from .problems import draw, has_any
 from .teachers import tokenizer_name
 from .workbench import Workbench
 
 
 @dataclass(frozen=True)
 class Tier:
-    """One calibration. A trial's holds for the trial's problems for good, so that their calls are reused."""
+    """One calibration. One from too few problems is not frozen, but holds for those for good, so no call repeats."""
 
     scorer: Scorer
     sampled: frozenset[str]
@@ -47,17 +47,19 @@ class Bounds:
 
 def calibration_inputs(bench: Workbench) -> str:
     settings = bench.settings
-    return digest(settings.dataset, settings.length_bounds, settings.calibration_problems, tokenizer_name(bench))
+    return digest(settings.length_bounds, settings.calibration_problems, tokenizer_name(bench))
 
 
 def valid_tiers(bench: Workbench) -> list[Row]:
-    """Bounds outlive new rows and new thinkers, but not the last of the thinkers that they were measured on."""
+    """Bounds outlive new rows and new thinkers, but not the last of those that they were measured on."""
     partition = bench.partition(CALIBRATION)
     if not bench.store.is_fresh(partition, calibration_inputs(bench)):
         return []
+    tiers = bench.store.rows(partition)
+    if bench.settings.length_bounds:
+        return tiers
     thinkers = {bench.project.config.models[thinker.model].name for thinker in bench.settings.thinkers}
-    rows = bench.store.rows(partition)
-    return [row for row in rows if not row["model_names"] or thinkers.intersection(row["model_names"])]
+    return [tier for tier in tiers if thinkers.intersection(tier["model_names"]) and has_any(bench, tier["sampled"])]
 
 
 def calibration_sample(bench: Workbench) -> list[Problem]:

@@ -11,7 +11,7 @@ from ..methods.cot_evo.pool import draft_for, plan_pool, write_initial
 from ..models.breaker import remedy_for
 from ..models.budget import CapReachedError
 from ..models.calls import CallFailedError
-from ..models.chat import Outcome
+from ..models.chat import PASSING, Outcome
 from ..records import Problem
 from ..warehouse.store import Row
 from ..warehouse.tables import CALIBRATION
@@ -31,8 +31,7 @@ def calibration_is_fresh(bench: Workbench) -> bool:
     if any(tier["frozen"] for tier in tiers):
         return True
     covered = {version for tier in tiers for version in tier["covers"]}
-    sample = calibration_sample(bench)
-    return bool(tiers) and _is_a_trial(bench) and all(problem.version in covered for problem in sample)
+    return bool(tiers) and all(problem.version in covered for problem in calibration_sample(bench))
 
 
 def publish_calibration(bench: Workbench) -> Published:
@@ -46,10 +45,6 @@ def publish_calibration(bench: Workbench) -> Published:
     enough = bool(bench.settings.length_bounds) or latest["chains"] >= _ENOUGH_CHAINS
     shown = preview(tiers, "shortest", "longest", "chains", "tokenizer", "frozen")
     return Published(revision, counts, shown, {ENOUGH_CHAINS: enough})
-
-
-def _is_a_trial(bench: Workbench) -> bool:
-    return bench.options.limit is not None and bench.options.limit < bench.settings.calibration_problems
 
 
 def _new_tier(bench: Workbench) -> Row:
@@ -68,6 +63,7 @@ def _new_tier(bench: Workbench) -> Row:
     with bench.claim_hardware(bench.settings.chat_teachers):
         lengths, capped = loop.run(_measure(bench, sample))
     versions = [problem.version for problem in sample]
+    few = len(sample) < bench.settings.calibration_problems
     return (
         tier
         | calibrate_bounds(lengths)._asdict()
@@ -77,8 +73,8 @@ def _new_tier(bench: Workbench) -> Row:
                 {bench.project.config.models[thinker.model].name for thinker in bench.settings.thinkers}
             ),
             "sampled": versions,
-            "covers": versions if _is_a_trial(bench) and not capped else [],
-            "frozen": not _is_a_trial(bench) and not capped,
+            "covers": versions if few and not capped else [],
+            "frozen": not few and not capped,
         }
     )
 
@@ -107,12 +103,13 @@ async def _measure(bench: Workbench, sample: list[Problem]) -> tuple[list[int], 
             await loop.together(map(write, drafts))
         fault = lab.gateway.fault()
     capped = isinstance(fault, CapReachedError)
+    suspended = sum(count for (_, cause, _), count in failures.items() if cause in PASSING)
     if fault and not (capped and lengths):
         raise fault
-    if not lengths:
+    if not capped and (not lengths or 2 * suspended > len(drafts)):
         model, outcome, detail = failures.most_common(1)[0][0]
         raise CotevoError(
-            f"None of the first {len(drafts)} chains was finished. Most calls ended as {outcome}. {detail}".strip(),
+            f"Calibration got {len(lengths)} of {len(drafts)} chains. Most calls ended as {outcome}. {detail}".strip(),
             remedy_for(Outcome(outcome), model),
         )
     return lengths, capped

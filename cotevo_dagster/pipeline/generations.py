@@ -20,6 +20,7 @@ from .workbench import Workbench
 HAS_FACTS = Check("most_problems_have_facts", "Half the problems or more have a fact that keeps the answer secret.")
 NONE_SUSPENDED = Check("no_problem_is_suspended", "No problem is waiting for a call.", severe=True)
 MOSTLY_USABLE = Check("most_chains_are_usable", "Half the new chains or more neither failed nor were rejected.")
+MOSTLY_JUDGED = Check("the_judge_gave_scores", "Half the new chains that were put to the judge, or more, got a score.")
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,14 @@ def publish_population(
     revision = _publish(bench, stamp, stage, rows, facts)
     shown = preview(
         (asdict(chain.candidate) | asdict(chain.verdict) for chain in born),
-        *("problem_id", "operator", "model", "status", "fitness", "reasoning"),
+        *("reasoning", "operator", "status", "fitness"),
     )
-    checks = {NONE_SUSPENDED: not states[State.SUSPENDED], MOSTLY_USABLE: 2 * usable >= len(born)}
+    scored = [chain.verdict.knowledge_score is not None for chain in born if chain.verdict.judge_call_ids]
+    checks = {
+        NONE_SUSPENDED: not states[State.SUSPENDED],
+        MOSTLY_USABLE: 2 * usable >= len(born),
+        MOSTLY_JUDGED: 2 * sum(scored) >= len(scored),
+    }
     return stage, Published(revision, counts, shown, checks)
 
 

@@ -6,9 +6,11 @@ from itertools import chain, islice
 from ..hashing import digest, unit_hash
 from ..records import Problem
 from ..warehouse.store import Row
-from ..warehouse.tables import KNOWLEDGE, POPULATIONS, PROBLEMS, SAMPLES, SOURCE
+from ..warehouse.tables import ADAPTERS, KNOWLEDGE, POPULATIONS, PREDICTIONS, PROBLEMS, SAMPLES, SCORES, SOURCE
 from .results import Check, Published, preview
 from .workbench import Workbench
+
+_BY_STUDENT = (ADAPTERS, SCORES, PREDICTIONS)
 
 DISTINCT_QUESTIONS = Check("questions_are_distinct", "No question stands twice under different ids.")
 
@@ -27,7 +29,7 @@ def publish_problems(bench: Workbench, shard: str) -> Published:
         # Not the row numbers: moving a row makes nothing stale.
         content=digest([(row["problem_id"], row["version"]) for row in rows]),
     )
-    _retire_foreign_shards(bench)
+    retire_leftovers(bench)
     repeats = len(rows) - len({question_key(row["question"], row["choices"]) for row in rows})
     counts = {
         "held_out": sum(is_held_out(bench, row["problem_id"]) for row in rows),
@@ -61,6 +63,11 @@ def draw(bench: Workbench, count: int) -> Iterator[tuple[str, Problem]]:
     return islice(chain.from_iterable(shards), count)
 
 
+def has_any(bench: Workbench, versions: list[str]) -> bool:
+    source = bench.store.select_revision(bench.partition(SOURCE), bench.source)
+    return any(bench.store.query(f"SELECT 1 FROM ({source}) WHERE version IN (SELECT unnest(?)) LIMIT 1", versions))
+
+
 def shards_in_play(bench: Workbench) -> list[str]:
     limit = bench.options.limit
     return bench.shards if limit is None else list(dict.fromkeys(shard for shard, _ in draw(bench, limit)))
@@ -80,8 +87,9 @@ def _as_problem(row: Row) -> Problem:
     return Problem(row["problem_id"], row["question"], row["answer"], tuple(row["choices"]), row["row"])
 
 
-def _retire_foreign_shards(bench: Workbench) -> None:
-    """An experiment that has moved to a smaller dataset keeps no results in shards that it lacks."""
-    for table in (KNOWLEDGE, POPULATIONS, SAMPLES):
-        for shard in set(bench.store.keys(table, bench.name)) - set(bench.shards):
-            bench.store.retire(bench.partition(table, shard))
+def retire_leftovers(bench: Workbench) -> None:
+    """Takes out of the views what the config no longer has: a student, or the shards of a larger dataset."""
+    for tables, keys in (((KNOWLEDGE, POPULATIONS, SAMPLES), bench.shards), (_BY_STUDENT, bench.settings.students)):
+        for table in tables:
+            for key in set(bench.store.keys(table, bench.name)) - set(keys):
+                bench.store.retire(bench.partition(table, key))

@@ -1,6 +1,6 @@
 """Asking before a changed setting throws much paid work away."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import CotevoError
 from ..methods.cot_evo.population import State
@@ -10,7 +10,7 @@ from .estimate import Estimate
 from .stages import evolution_stages, stage_partition
 from .survey import survey
 from .teachers import open_lab, recipe_version
-from .workbench import Workbench
+from .workbench import RunOptions, Workbench
 
 _MANY_CALLS = 100
 _MUCH_COST = 1.0
@@ -47,6 +47,8 @@ def confirm_redo(bench: Workbench, shards: list[str]) -> None:
 
 
 def measure_redo(bench: Workbench, shards: list[str]) -> tuple[Redo, Estimate]:
+    """Over whole shards even in a trial, because a trial republishes them under today's settings."""
+    bench = replace(bench, options=RunOptions())
     redo, estimate = Redo(), Estimate(bench)
 
     async def replay(changed: list[str]) -> None:

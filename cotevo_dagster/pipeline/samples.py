@@ -3,15 +3,15 @@
 from dataclasses import asdict
 
 from ..errors import CotevoError
-from ..methods.cot_evo.population import choose_sample
+from ..methods.cot_evo.population import Population, State, choose_sample
 from ..methods.cot_evo.residue import find_residue
 from ..records import Problem, SampleId
 from ..tasks.grading import grade
 from ..warehouse.store import Row
-from ..warehouse.tables import POPULATIONS
+from ..warehouse.tables import POPULATIONS, SAMPLES
 from . import loop
 from .chains import load_populations
-from .problems import is_held_out, published_problems
+from .problems import is_held_out, published_problems, retire_leftovers
 from .results import Check, Published, preview
 from .stages import evolution_stages, shared_inputs, stage_inputs, stage_partition
 from .workbench import Workbench
@@ -48,17 +48,24 @@ def publish_samples(bench: Workbench, shard: str) -> Published:
         )
         for stage in set(bench.store.stages(bench.partition(POPULATIONS, shard))) - set(stages):
             bench.store.retire(bench.partition(POPULATIONS, shard, stage))
+        retire_leftovers(bench)
     checks = {RIGHT_AND_CLEAN: loop.run(_all_sound(bench, chosen)), SOME_SOLVED: bool(rows) or not problems}
-    shown = preview(rows, "sample_id", "generation", "operator", "fitness", "question", "reasoning", "answer")
+    shown = preview(rows, "question", "reasoning", "answer", "sample_id")
     return Published(revision, counts, shown, checks)
 
 
 def _choose(bench: Workbench, shard: str, stage: str, problems: list[Problem]) -> list[tuple[Problem, Row]]:
     populations = load_populations(bench, shard, stage)
+    earlier = {
+        (row["problem_id"], row["problem_version"]): row for row in bench.store.rows(bench.partition(SAMPLES, shard))
+    }
     chosen = []
     for problem in problems:
-        population = populations.get((problem.problem_id, problem.version))
-        if population and (best := choose_sample(population.members)):
+        key = (problem.problem_id, problem.version)
+        population = populations.get(key, Population(state=State.SUSPENDED))
+        if population.state is State.SUSPENDED and key in earlier and _outranks(earlier[key], population):
+            chosen.append((problem, earlier[key]))
+        elif best := choose_sample(population.members):
             row = asdict(best.candidate) | {
                 "experiment": bench.name,
                 "shard": shard,
@@ -70,6 +77,12 @@ def _choose(bench: Workbench, shard: str, stage: str, problems: list[Problem]) -
             }
             chosen.append((problem, row))
     return chosen
+
+
+def _outranks(sample: Row, unfinished: Population) -> bool:
+    """A redo that stops short takes no sample away, and swaps none for a worse one."""
+    best = choose_sample(unfinished.members)
+    return best is None or best.fitness < sample["fitness"]
 
 
 async def _all_sound(bench: Workbench, chosen: list[tuple[Problem, Row]]) -> bool:

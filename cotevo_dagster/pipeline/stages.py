@@ -4,6 +4,7 @@ from ..config.experiments import ExperimentConfig
 from ..hashing import digest
 from ..warehouse.store import Partition
 from ..warehouse.tables import CALIBRATION, KNOWLEDGE, POPULATIONS, PROBLEMS, SAMPLES
+from .problems import problems_are_fresh, shards_in_play
 from .teachers import recipe_version
 from .workbench import Workbench
 
@@ -45,3 +46,9 @@ def stale_stages(bench: Workbench, shard: str) -> list[str]:
         if not bench.store.is_fresh(stage_partition(bench, shard, stage), stage_inputs(bench, shard, stage, shared)):
             return stages[place:]
     return []
+
+
+def unfinished_shards(bench: Workbench) -> list[str]:
+    return [
+        shard for shard in shards_in_play(bench) if not problems_are_fresh(bench, shard) or stale_stages(bench, shard)
+    ]

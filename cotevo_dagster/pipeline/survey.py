@@ -9,15 +9,9 @@ from ..methods.cot_evo.population import Population
 from . import loop
 from .bounds import Bounds
 from .estimate import Estimate
-from .problems import problems_are_fresh, problems_to_evolve, shards_in_play, trial_ids
-from .stages import stale_stages
+from .problems import problems_to_evolve, trial_ids
+from .stages import unfinished_shards
 from .workbench import Workbench
-
-
-def unfinished_shards(bench: Workbench) -> list[str]:
-    return [
-        shard for shard in shards_in_play(bench) if not problems_are_fresh(bench, shard) or stale_stages(bench, shard)
-    ]
 
 
 async def survey(bench: Workbench, lab: Lab, shard: str, depth: float = 0) -> list[tuple[Evolution, list[Population]]]:

@@ -43,7 +43,7 @@ async def open_lab(bench: Workbench) -> AsyncIterator[Lab]:
         await check_readiness(bench, backends)
         _store_plan(bench)
 
-    async with bench.gateway(before_the_first_call, Breaker()) as gateway:
+    async with bench.gateway(before_the_first_call, Breaker(bench.tell)) as gateway:
         if (trial := trial_ids(bench)) is not None:
             gateway.may_pay = lambda step: step.problem_id in trial
         yield Lab(bench.name, bench.settings, FIRST_ROUND, bench.task, gateway, lambda text: counter()(text))

@@ -1,6 +1,7 @@
 """One experiment, opened: its settings, the store, the journal and the coordinator."""
 
 import os
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -8,10 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 import duckdb
+from tqdm import tqdm
 
 from ..config.experiments import ExperimentConfig
 from ..config.loading import Project
 from ..models.backends import Backends
+from ..models.billing import total_charge
 from ..models.breaker import Breaker
 from ..models.budget import Budget, Cap, Spend
 from ..models.coordinator import Coordinator, Ledger
@@ -63,7 +66,7 @@ class Workbench:
         return Partition(table, self.settings.dataset if table.scope == "datasets" else self.name, key, stage)
 
     def claim(self, what: str) -> AbstractContextManager[None]:
-        return self.coordinator.claim(what, lambda: self.log(f"Waiting for another run, which has {what}."))
+        return self.coordinator.claim(what, lambda: self.tell(f"Waiting for another run, which has {what}."))
 
     def claim_hardware(self, models: list[str]) -> AbstractContextManager[None]:
         """Two runs with chat models in process would only fight over memory. Take this after other claims."""
@@ -73,6 +76,11 @@ class Workbench:
     def progress(self, label: str, total: int, unit: str) -> Progress:
         self._show_in_status(f"{label}: 0/{total} {unit}s")
         return Progress(label, total, unit, self.announce)
+
+    def tell(self, message: str) -> None:
+        """For whoever is watching, in the terminal or in Dagster."""
+        self.log(message)
+        tqdm.write(message, file=sys.stderr)
 
     def announce(self, line: str) -> None:
         self.log(line)
@@ -104,7 +112,8 @@ class Workbench:
         ]
 
     def spent(self, scope: str) -> Spend:
-        return Spend(*self.journal.index.charged(None if scope == _WHOLE_PROJECT else scope))
+        totals = (total for total in self.journal.index.totals() if scope in (_WHOLE_PROJECT, total.experiment))
+        return total_charge(totals, self.project.config.models)
 
     @asynccontextmanager
     async def gateway(
@@ -127,7 +136,7 @@ def open_workbench(
     name: str,
     db: duckdb.DuckDBPyConnection,
     options: RunOptions,
-    log: Callable[[str], None],
+    log: Callable[[str], None] = lambda _: None,
     run_id: str | None = None,
 ) -> Iterator[Workbench]:
     settings = project.experiment(name)

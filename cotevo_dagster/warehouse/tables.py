@@ -80,7 +80,7 @@ CANDIDATES = Table(
 VERDICTS = Table(
     "verdicts",
     _columns(
-        text="experiment candidate_id scorer status reason answer run_id",
+        text="experiment shard candidate_id scorer status reason answer run_id",
         whole="sequence tokens knowledge_score",
         real="fitness exact_match length_score",
         texts="judge_call_ids",

@@ -9,5 +9,7 @@ SELECT
 FROM stored.candidates AS made
 LEFT JOIN (
     SELECT * FROM stored.verdicts
-    QUALIFY row_number() OVER (PARTITION BY candidate_id ORDER BY sequence DESC) = 1
-) AS verdict USING (candidate_id)
+    QUALIFY row_number() OVER (PARTITION BY shard, candidate_id ORDER BY sequence DESC) = 1
+) AS verdict USING (shard, candidate_id)
+-- Under a renamed dataset, a problem can fall in another shard and be stored there too.
+QUALIFY row_number() OVER (PARTITION BY made.candidate_id ORDER BY made.written_at DESC) = 1

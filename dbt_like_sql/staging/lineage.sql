@@ -1,3 +1,3 @@
 -- A child and one of its parents, for every candidate. The role is target or provider.
-SELECT child_id, parent.parent_id, parent.role, experiment, problem_id
+SELECT DISTINCT child_id, parent.parent_id, parent.role, experiment, problem_id
 FROM (SELECT candidate_id AS child_id, unnest(parents) AS parent, experiment, problem_id FROM stored.candidates)

@@ -23,6 +23,9 @@ from cotevo_dagster.methods.cot_evo.residue import find_residue
         "The previous attempt forgot the tax.",
         "The draft adds where it should subtract.",
         "In the original solution, step 2 was wrong.",
+        "Using the facts given above, an hour has 60 minutes.",
+        "Fact 2 says that an hour has 60 minutes.",
+        "The user wants me to not mention the list.",
         "Picking up where we left off, 24 - 5 = 19.",
     ],
 )
@@ -45,6 +48,18 @@ def test_a_chain_that_leans_on_what_the_student_lacks_is_found(text):
 )
 def test_ordinary_reasoning_and_the_questions_own_words_are_left_alone(text, question):
     assert find_residue(text, question) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("Here is the revised solution: x = 2.", "How many real solutions are there?"),
+        ("The previous solution erred in step 2.", "A salt solution is diluted."),
+        ("Unlike the previous solution, I count pixels.", "What is the screen's resolution?"),
+    ],
+)
+def test_a_question_about_solutions_does_not_excuse_an_earlier_draft(text, question):
+    assert find_residue(text, question)
 
 
 def test_solutions_written_by_people_are_left_alone(public_data):

@@ -48,7 +48,7 @@ def test_the_first_reply_wins_for_every_run_and_both_are_billed(paths):
     forget_the_index(paths)
     with Journal(paths) as journal:
         assert [each.content for each in journal.entries("key")] == ["first"]
-        assert journal.index.charged(None) == (1.5, 9)
+        assert [(total.calls, total.charged_cost) for total in journal.index.totals()] == [(3, 1.5)]
 
 
 def test_an_outcome_that_no_longer_replays_is_followed_not_replaced(paths):

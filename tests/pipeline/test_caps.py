@@ -80,3 +80,24 @@ def test_the_plans_range_holds_the_bill_narrows_after_a_trial_and_ends_at_zero(p
         assert all(plan[key]["low"] <= amount <= plan[key]["high"] for key, amount in bill.items()), (plan, bill)
     assert informed["tokens"]["high"] < blind["tokens"]["high"] / 2
     assert project.json("plan", "maths")["calls"] == {"low": 0, "high": 0}
+
+
+def test_a_redo_that_meets_the_cap_takes_no_sample_away(project):
+    project.run()
+    before = project.samples()
+    project.experiment["max_tokens"] = project.value(TOKENS) + 1500
+    project.config["models"]["big"]["temperature"] = 0.9
+    project.run("--yes", status=1)
+    assert project.json("export", "maths", "set.jsonl")["samples"] == len(before) > 0
+
+
+def test_calls_from_before_a_model_had_a_price_count_against_a_later_cost_cap(project):
+    prices = [model.pop("price") for model in project.config["models"].values()]
+    project.run("--limit", "4")
+    for model, price in zip(project.config["models"].values(), prices, strict=True):
+        model["price"] = price
+    bill = "SELECT sum(prompt_tokens + 2 * completion_tokens) / 1e6 FROM calls"
+    project.experiment["max_cost"] = cap = project.value(bill) + 0.002
+    project.run(status=1)
+    assert project.standing()["spend"]["charged_cost"] == pytest.approx(project.value(bill))
+    assert project.value(bill) <= cap

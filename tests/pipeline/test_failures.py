@@ -100,10 +100,9 @@ def test_a_prompt_too_long_for_the_server_fails_its_child_without_a_retry_and_re
     assert server.seen == []
 
 
-@pytest.mark.parametrize("fault", [lambda: error(503, "Busy"), lambda: completion(None)])
-def test_a_call_that_keeps_failing_suspends_its_problem_alone_until_the_next_run(project, server, fault):
+def test_a_call_that_keeps_failing_suspends_its_problem_alone_until_the_next_run(project, server):
     teacher = Teacher(right=0.6)
-    server.chat = lambda body: fault() if problem_of(body) == "p3" else teacher(body)
+    server.chat = lambda body: error(503, "Busy") if problem_of(body) == "p3" else teacher(body)
     project.config["endpoints"]["lab"]["retries"] = 1
     project.config["shard_size"] = 3
     assert "problems suspended: 1 by" in project.run(status=1).output
@@ -233,3 +232,61 @@ def test_a_key_is_sent_to_its_endpoint_and_stored_nowhere(project, server, monke
     assert "upset us" in json.dumps(project.sql("SELECT detail FROM calls"))
     assert key not in output + json.dumps(project.sql("SELECT * FROM stored.plans"))
     assert [file for file in project.root.rglob("*") if file.is_file() and key.encode() in file.read_bytes()] == []
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_an_empty_child_is_retried_with_new_seeds_then_asked_in_the_next_run_and_only_then_failed(
+    project, server, recovers
+):
+    teacher, seeds = Teacher(right=0), []
+
+    def go_blank(body):
+        if (problem_of(body), purpose_of(body)) != ("p3", "add") or (recovers and len(seeds) == 3):
+            return teacher(body)
+        seeds.append(body["seed"])
+        return completion(None)
+
+    server.chat = go_blank
+    project.config["endpoints"]["lab"]["retries"] = 2
+    project.experiment.update(generations=1, children=1, recombination=0, mutations={"delete": 0, "innovate": 0})
+    project.run(status=1)
+    assert (len(set(seeds)), project.standing()["suspended"]) == (3, {"empty": 1})
+    project.run()
+    assert project.column("SELECT problem_id FROM candidates WHERE status = 'failed'") == ([] if recovers else ["p3"])
+    assert project.value("SELECT count(*) FROM candidates WHERE generation = 1") == 8
+
+
+def test_bounds_are_not_set_from_the_little_that_survived_an_outage(project, server):
+    teacher = Teacher()
+    server.chat = lambda body: teacher(body) if len(server.chats) <= 4 else error(500, "Down")
+    assert "Calibration got 4 of 32 chains" in project.run(status=1).output
+    server.chat = teacher
+    project.run("--until", "calibration")
+    assert project.value("SELECT chains FROM calibration") == 32
+
+
+def test_a_model_that_never_replies_in_json_is_reported_and_asked_again_under_another_provider(project, server):
+    teacher = Teacher(right=1)
+    server.chat = lambda body: "Looks fine." if purpose_of(body) in ("judge", "knowledge") else teacher(body)
+    project.experiment["generations"] = 0
+    output = project.run().output
+    assert "not the JSON asked for" in output
+    assert "failed its check the_judge_gave_scores" in output
+    server.chat = teacher
+    project.config["endpoints"]["lab"]["provider"] = "vllm"
+    project.run("--yes")
+    assert project.value("SELECT count(*) FROM candidates WHERE knowledge_score IS NULL AND NOT superseded") == 0
+
+
+def test_chains_that_the_embedder_refuses_still_breed_and_replay_the_same_way(project, server):
+    embed = server.routes["/v1/embeddings"]
+    server.chat = Teacher(right=0)
+    server.routes["/v1/embeddings"] = lambda body: embed(body) if len(body["input"]) > 3 else error(400, "No")
+    project.run()
+    assert project.value("SELECT count(*) FROM candidates") == 8 * 12
+    assert project.standing()["failed_calls"]["bad_request"]
+    server.routes["/v1/embeddings"] = embed
+    server.seen.clear()
+    project.config["experiments"]["again"] = project.experiment
+    project.cotevo("run", "again")
+    assert server.seen == []

@@ -170,3 +170,53 @@ def test_a_copy_of_the_folder_is_a_working_project(done, server, tmp_path):
     done.run()
     assert (server.seen, done.samples()) == ([], before)
     assert done.json("audit", before[0]["sample_id"])["calls"]
+
+
+def test_a_trial_of_changed_settings_needs_yes_and_takes_no_sample_away(project):
+    project.experiment["schedule"] = "paper"
+    project.run()
+    solved = {row["problem_id"] for row in project.samples()}
+    project.config["models"]["big"]["temperature"] = 0.9
+    assert "--yes" in project.run("--limit", "1", status=1).output
+    project.run("--limit", "1", "--yes")
+    assert len(solved - {row["problem_id"] for row in project.samples()}) <= 1 < len(solved)
+
+
+def test_corrected_gold_answers_show_in_status_and_keep_old_samples_out_of_an_export(done, server):
+    assert done.standing()["up_to_date"]
+    kept = [row for row in done.samples() if row["problem_id"] > "p3"]
+    done.write_rows([*(row | {"answer": "1"} for row in sums(4)), *sums(4, start=4)])
+    assert "have changed" in done.cotevo("status").output
+    assert done.json("export", "maths", "set.jsonl")["samples"] == len(kept)
+    assert server.seen == []
+
+
+def test_renaming_or_switching_the_dataset_repeats_no_call_and_doubles_no_row(done, server):
+    done.write_rows(sums(14))
+    done.run()
+    counts = "SELECT (SELECT count(*) FROM candidates) c, (SELECT count(*) FROM lineage) l, count(*) s FROM samples"
+    before = done.sql(counts)
+    server.seen.clear()
+    done.config["datasets"]["renamed"] = done.config["datasets"]["train"]
+    done.experiment["dataset"] = "renamed"
+    done.run()
+    assert (server.seen, done.sql(counts)) == ([], before)
+
+    done.write_rows(sums(2, start=70), "few.jsonl")
+    done.config["datasets"]["few"] = {"path": "few.jsonl", "task": "number"}
+    done.experiment["dataset"] = "few"
+    done.run()
+    assert set(done.column("SELECT problem_id FROM populations")) == {"p70", "p71"}
+
+
+def test_bounds_are_frozen_against_new_rows_but_not_carried_over_to_other_data(project, server):
+    project.experiment.update(calibration_problems=4, generations=0)
+    project.run()
+    (bounds,) = project.sql("SELECT * FROM calibration")
+    server.chat = lambda body: "Think at length. " * 100 + Teacher().text(body)
+    project.write_rows(sums(30))
+    project.run("--until", "calibration")
+    assert project.sql("SELECT * FROM calibration") == [bounds]
+    project.write_rows(sums(8, start=100))
+    project.run("--until", "calibration")
+    assert project.value("SELECT shortest FROM calibration") > 400 > bounds["longest"]

@@ -1,4 +1,6 @@
+import copy
 import json
+import shutil
 
 import pytest
 
@@ -88,3 +90,11 @@ def test_a_student_that_cannot_be_loaded_is_found_before_any_teacher_is_paid(pro
     project.experiment["students"] = ["tiny"]
     assert "empty" in project.run(status=2).output
     assert server.posts == []
+
+
+def test_a_student_that_leaves_the_config_leaves_the_views(trained, tmp_path):
+    project = copy.copy(trained)
+    project.root, project.config = shutil.copytree(trained.root, tmp_path / "copy"), copy.deepcopy(trained.config)
+    project.experiment["students"] = []
+    project.run()
+    assert project.sql("SELECT * FROM scores") == project.sql("SELECT * FROM adapters") == []

@@ -70,21 +70,14 @@ async def _distances(case: Case, texts: list[str], generation: int) -> list[list
         if new := [text for text in texts if text not in case.embeddings]:
             vectors = await gateway.embed(embedder, new, step)
             if vectors is None:
-                raise _RefusedError
+                # The embedder will not take these chains, so fitness alone selects.
+                return unknown
             case.embeddings.update(zip(new, vectors, strict=True))
         points = np.array([case.embeddings[text] for text in texts], dtype=np.float64)
         measured: list[list[float]] = np.linalg.norm(points[:, None] - points, axis=2).round(6).tolist()
         return measured
 
     config = gateway.config.models[embedder]
-    try:
-        distances: list[list[float]] = await gateway.remember(
-            key_for(step, config.name, config.revision, texts), measure
-        )
-    except _RefusedError:
-        return unknown
+    key = key_for(step, config.name, config.revision, config.context_tokens, config.extra_body, texts)
+    distances: list[list[float]] = await gateway.remember(key, measure)
     return distances
-
-
-class _RefusedError(Exception):
-    """The embedder will not take these chains, so fitness alone selects. `status` counts it."""

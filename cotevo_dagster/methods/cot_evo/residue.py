@@ -30,14 +30,19 @@ _RULES = [
     _rule(r"\bbackground (?:facts?|knowledge|notes?|information)\b"),
     _rule(r"\b(?:the|this) info\b(?! (?:given|in the))|\binfo (?:block|tags?|section)\b"),
     _rule(r"\b(?:provided|supplied|reference|external) (?:facts?|knowledge|notes?|tips?|guidance|findings?)\b"),
-    _rule(r"\b(?:facts?|knowledge|notes?|tips?|guidance|findings?) (?:you )?(?:provided|supplied|listed above)\b"),
+    _rule(r"\b(?:facts?|knowledge|notes?|tips?|guidance|findings?) (?:you )?(?:provided|supplied|listed)\b"),
+    _rule(r"\b(?:facts?|notes?|tips?) (?:given )?above\b|\b(?:listed|above) facts?\b"),
+    _rule(r"\bfact (?:no\. |#)?\d+\b|\b(?:first|second|third|last) (?:listed )?fact (?:says|states|tells)\b", "fact"),
+    _rule(r"\b(?:not|never|n['’]t|without) (?:to )?mention(?:ing)? (?:the|this|that|it|them|these)\b"),
     # A supplied answer
     _rule(rf"\b{_SUPPLIED} (?:correct |final )?answer\b(?! (?:choices?|options?|format))"),
     _rule(r"\banswer (?:(?:that )?(?:was|is|you) )?(?:given to (?:us|me)|provided|supplied|gave)\b"),
     _rule(r"\banswer key\b|\bground truth\b|\b(?:told|given) (?:that )?the (?:correct |final )?answer\b"),
     # An earlier draft
     _rule(r"\bdrafts?\b", "draft"),
+    _rule(r"\b(?:provided|supplied|suggested|official|revised|rewritten|corrected|edited|flawed|your) solution\b"),
     _rule(rf"\b(?:{_SUPPLIED}|{_EARLIER}|{_REWORKED}) solution\b", "solution"),
+    _rule(r"\b(?:previous|earlier|original|given|reference) solution (?:says|said|erred|claims|made|forgot|got)\b"),
     _rule(rf"\b(?:{_EARLIER}|{_REWORKED}) attempt\b", "attempt"),
     _rule(rf"\b(?:{_EARLIER}|{_REWORKED}) version\b", "version"),
     _rule(rf"\b(?:{_SUPPLIED}|{_REWORKED}|previous|original|your) (?:reasoning|chain of thought|explanation)\b"),
@@ -53,6 +58,6 @@ def find_residue(chain: str, question: str) -> str | None:
     asked = question.lower()
     for pattern, subject in _RULES:
         for found in pattern.finditer(chain):
-            if found[0].lower() not in asked and not (subject and subject in asked):
+            if found[0].lower() not in asked and not (subject and re.search(rf"\b{subject}", asked)):
                 return found[0]
     return None

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from ...config.models import ModelConfig
 from ..chat import ChatRequest, Outcome, Reply
-from .chat_body import CAP_NAMES, build_body, merge, refused_part
+from .chat_body import build_body, merge, refused_part
 from .chat_reply import read_completion
 from .connection import Connection
 from .context_window import cannot_fit, prompt_bytes, was_cut
-from .document import number_at
 
 _log = logging.getLogger(__name__)
 
@@ -62,8 +61,7 @@ class EndpointChat:
         reply = exchange.reply
         if reply.outcome is Outcome.OK:
             self._remember(refused)
-            cap = next(filter(None, (number_at(body, name) for name in CAP_NAMES)), request.max_tokens)
-            reply = read_completion(exchange.document, reply, request, int(cap))
+            reply = read_completion(exchange.document, reply, request)
         elif reply.outcome is Outcome.CONTEXT_OVERFLOW:
             advice = "Lower the model's max_tokens, or serve it with a longer context."
             reply = replace(reply, detail=f"{advice} {reply.detail}")

@@ -34,9 +34,8 @@ def build_body(
     }
     body: dict[str, Any] = {"model": model, "messages": messages, **profile.fields}
     body |= {name: value for name, value in sampling.items() if value is not None and name not in refused}
-    if not any(name in extra for name in CAP_NAMES):
-        other = next(name for name in CAP_NAMES if name != profile.cap_name)
-        body[other if profile.cap_name in refused else profile.cap_name] = request.max_tokens
+    other = next(name for name in CAP_NAMES if name != profile.cap_name)
+    body[other if profile.cap_name in refused else profile.cap_name] = request.max_tokens
     if request.schema is not None and "response_format" not in extra:
         _ask_for_structure(body, request.schema, profile, refused)
     if request.prefix:

@@ -17,12 +17,12 @@ _ENDINGS = {
 }
 
 
-def read_completion(document: Any, usage: Reply, request: ChatRequest, cap: int) -> Reply:
+def read_completion(document: Any, usage: Reply, request: ChatRequest) -> Reply:
     """Fills in `usage` from a body in which the server reported no error."""
     choice = value_at(document, "choices", 0)
     message = value_at(choice, "message")
     finish = str(value_at(choice, "finish_reason") or "").lower()
-    capped = usage.completion_tokens is not None and usage.completion_tokens >= cap
+    capped = usage.completion_tokens is not None and usage.completion_tokens >= request.max_tokens
     unstated = Outcome.CUT_OFF if capped else Outcome.OK
     outcome = _ENDINGS.get(finish, Outcome.MALFORMED) if finish else unstated
 
@@ -35,7 +35,7 @@ def read_completion(document: Any, usage: Reply, request: ChatRequest, cap: int)
     if refusal := text_at(message, "refusal") or _join(list_at(message, "content"), "refusal", "refusal"):
         outcome, detail = Outcome.FILTERED, f"The model refused: {refusal}"
     elif outcome is Outcome.CUT_OFF and finish != "repetition":
-        detail = _explain_cut(usage.completion_tokens, cap)
+        detail = _explain_cut(usage.completion_tokens, request.max_tokens)
     elif outcome is not Outcome.OK:
         detail = f'The reply ended with finish_reason "{str(value_at(choice, "finish_reason"))[:1000]}".'
     elif not isinstance(message, dict):

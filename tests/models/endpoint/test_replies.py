@@ -99,11 +99,6 @@ def test_a_cut_short_of_the_cap_does_not_blame_the_cap():
     assert "context window" in reply_to(completion("4", "length", usage=(10, 30))).detail
 
 
-def test_a_cap_in_extra_body_is_the_one_that_counts():
-    reply = reply_to(completion("4", None, usage=(10, 20)), model={"extra_body": {"max_tokens": 20}})
-    assert reply.outcome is Outcome.CUT_OFF
-
-
 @pytest.mark.parametrize(
     ("answer", "reasoning", "content"),
     [
@@ -165,7 +160,7 @@ def test_no_json_body_crashes_the_reader_or_passes_as_a_blank_answer(body, statu
     fault = read_fault(status, body, orjson.dumps(body), {"retry-after": wait})
     assert fault or status == 200
     assert not fault or sort_fault(fault) is not Outcome.OK
-    reply = read_completion(body, read_usage(body), request(prefix=prefix, schema={"type": "object"}), 100)
+    reply = read_completion(body, read_usage(body), request(prefix=prefix, schema={"type": "object"}))
     assert reply.outcome is not Outcome.OK or reply.content.strip()
     assert orjson.loads(orjson.dumps(reply)) == asdict(reply)
     assert all(count is None or count >= 0 for count in (reply.prompt_tokens, reply.completion_tokens))

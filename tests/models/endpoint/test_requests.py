@@ -84,12 +84,11 @@ def test_extra_fields_pass_through_and_the_models_win_over_the_endpoints():
     body = sent(
         provider="openrouter",
         extra_body={"top_k": 5, "provider": {"sort": "price", "zdr": True}, "plugins": [{"id": "web"}]},
-        model={"extra_body": {"provider": {"sort": "latency"}, "max_completion_tokens": 9, "seed": 1}},
+        model={"extra_body": {"provider": {"sort": "latency"}, "seed": 1}},
     )
     assert body["provider"] == {"sort": "latency", "zdr": True}
     assert body["plugins"] == [NO_COMPRESSION, {"id": "web"}]
-    assert (body["top_k"], body["seed"], body["max_completion_tokens"]) == (5, 1, 9)
-    assert "max_tokens" not in body
+    assert (body["top_k"], body["seed"]) == (5, 1)
 
 
 def test_a_wide_seed_is_brought_into_every_servers_range():
