@@ -1,4 +1,4 @@
-# Written by cotevo when it is missing. Your changes are kept.
+# Written once by cotevo. Your changes are kept.
 telemetry:
   enabled: false
 nux:

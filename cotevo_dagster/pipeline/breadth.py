@@ -29,7 +29,7 @@ def spend_breadth_first(bench: Workbench) -> None:
     inputs = digest(bench.caps, work, bench.settings.generations, bench.options.limit)
     with bench.claim(f"the budget of {bench.name}"):
         if not bench.store.is_fresh(partition, inputs):
-            with bench.claim_hardware(bench.settings.chat_teachers):
+            with bench.claim_teachers("every shard"):
                 depth = loop.run(_deepen_while_tight(bench))
             bench.store.publish(partition, [{"experiment": bench.name, "depth": depth}], inputs=inputs)
 

@@ -60,7 +60,7 @@ def _new_tier(bench: Workbench) -> Row:
             f"Every problem of {bench.settings.dataset} is held out, so none is left to evolve.",
             f"Add problems, or lower validation in [experiments.{bench.name}].",
         )
-    with bench.claim_hardware(bench.settings.chat_teachers):
+    with bench.claim_teachers("the calibration"):
         lengths, capped = loop.run(_measure(bench, sample))
     versions = [problem.version for problem in sample]
     few = len(sample) < bench.settings.calibration_problems

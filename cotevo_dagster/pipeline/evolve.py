@@ -60,7 +60,7 @@ def _evolve_span(
 ) -> Iterator[tuple[str, Published]]:
     shared = shared_inputs(bench, shard)
     problems = [problem for problem in published_problems(bench, shard) if not is_held_out(bench, problem.problem_id)]
-    with bench.claim_hardware(bench.settings.chat_teachers):
+    with bench.claim_teachers(f"shard {shard}"):
         histories, fault = loop.run(_evolve_all(bench, shard, problems, with_knowledge, generations))
 
     populations = [population for history in histories for population in history.populations.values()]

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +72,16 @@ class Workbench:
         """Two runs with chat models in process would only fight over memory. Take this after other claims."""
         in_process = any(not self.project.config.models[model].endpoint for model in models)
         return self.claim("the in-process models") if in_process else nullcontext()
+
+    @contextmanager
+    def claim_teachers(self, part: str) -> Iterator[None]:
+        """Experiments that would ask one thinker the same things take turns, so that the second replays the first."""
+        models = self.project.config.models
+        with ExitStack() as claims:
+            for name in sorted({models[thinker.model].name for thinker in self.settings.thinkers}):
+                claims.enter_context(self.claim(f"{name} on {part} of {self.settings.dataset}"))
+            claims.enter_context(self.claim_hardware(self.settings.chat_teachers))
+            yield
 
     def progress(self, label: str, total: int, unit: str) -> Progress:
         self._show_in_status(f"{label}: 0/{total} {unit}s")

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import dagster as dg
+import duckdb
 import psutil
 import pytest
 from cotevo_dagster.assets.instance import open_instance
@@ -52,6 +53,7 @@ def project(tmp_path_factory):
         settings = {"generations": 5, "students": ["tiny"], "validation": 0.25, "schedule": "paper"}
         project = ProjectFolder(tmp_path_factory.mktemp("ui"), server.url, rows, **settings)
         project.config["models"]["tiny"] = {"name": tiny_chat_model(project.root / "tiny").name, "max_tokens": 8}
+        project.config["experiments"]["second"] = project.experiment | {"generations": 1, "students": []}
         project.server = server
         yield project
 
@@ -72,9 +74,10 @@ def page(project, tmp_path_factory):
             page.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda route: route.abort())
             yield page
     finally:
-        started = [psutil.Process(ui.pid), *psutil.Process(ui.pid).children(recursive=True)]
+        started = psutil.Process(ui.pid).children(recursive=True)
         ui.send_signal(signal.SIGTERM)
-        for process in psutil.wait_procs(started, timeout=20)[1]:
+        ui.wait(timeout=90)
+        for process in psutil.wait_procs(started, timeout=1)[1]:
             process.kill()
 
 
@@ -91,7 +94,7 @@ def photograph(page, name):
 
 
 def materialize(page, selection=""):
-    page.goto(f"/asset-groups/{quote(selection, safe='')}")
+    page.goto(f"/asset-groups~{quote(selection, safe='')}/" if selection else "/asset-groups")
     page.get_by_role("button", name="Materialize all").click()
     page.get_by_role("button", name="All", exact=True).click()
     page.get_by_role("button", name=re.compile("^Launch")).click()
@@ -118,9 +121,15 @@ def materializations(instance, asset):
 
 def test_materialize_all_completes_in_a_project_that_has_never_run(project, page, instance):
     materialize(page)
-    wait_for(lambda: [each for each in instance.get_backfills() if each.status.name != "REQUESTED"], 600)
+    catalog = project.root / "warehouse.duckdb"
+    wait_for(catalog.exists)
+    # Meanwhile a client holds the catalog open, and the command line runs the other experiment.
+    with duckdb.connect(catalog), project.start("run", "second") as beside:
+        assert "Error" not in beside.communicate()[0]
+        wait_for(lambda: [each for each in instance.get_backfills() if each.status.name != "REQUESTED"], 600)
+    assert len({json.dumps(body) for body in project.server.chats}) == len(project.server.chats)
     assert [each.status.name for each in instance.get_backfills()] == ["COMPLETED_SUCCESS"]
-    assert project.samples()
+    assert project.value("SELECT count(DISTINCT experiment) FROM samples") == 2
     assert len(project.sql("SELECT * FROM scores WHERE metric = 'accuracy'")) == 2
     assert "Nothing to do" in project.run().output
 
@@ -149,7 +158,8 @@ def test_a_run_cancelled_in_the_ui_holds_nothing_up_and_loses_only_calls_in_flig
         return TEACHER(body)
 
     project.write_rows(sums(8, start=40))
-    project.run("--until", "calibration")
+    with project.start("run", "maths", "--until", "calibration") as preparing:
+        assert "Error" not in preparing.communicate()[0]
     server.seen.clear()
     server.chat = stall
     selection = 'key:"maths/knowledge"+7'

@@ -29,6 +29,7 @@ def test_three_runs_and_a_client_of_the_catalog_share_the_project_and_its_limits
         assert [process.returncode for process in runs] == [0, 0, 0], outputs
         assert client.sql("SELECT count(*) FROM problems").fetchall() == [(12,)]
 
+    assert len({json.dumps(body) for body in server.chats}) == len(server.chats)
     # Each run also checks the endpoint once, outside its slots.
     assert 3 <= server.most_in_flight <= 4
     with duckdb.connect(project.root / "warehouse.duckdb", read_only=True) as client:

@@ -81,7 +81,7 @@ class ProjectFolder:
         return only
 
     def samples(self):
-        return self.sql("SELECT * FROM samples ORDER BY problem_id")
+        return self.sql("SELECT * FROM samples ORDER BY experiment, problem_id")
 
     def standing(self):
         return self.json("status")["experiments"][0]
