@@ -16,13 +16,13 @@ from tests.support.teacher import Teacher
 
 
 def measure(project, *arguments):
-    """Seconds, CPU seconds and peak MB."""
+    """Seconds, and CPU seconds."""
     started = time.monotonic()
     process = project.start(*arguments, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"cotevo {' '.join(arguments)} failed")
-    return time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return time.monotonic() - started, usage.ru_utime + usage.ru_stime
 
 
 def report(problems):
@@ -32,10 +32,10 @@ def report(problems):
 
         def show(label, *arguments):
             server.seen.clear()
-            seconds, cpu, megabytes = measure(project, *arguments)
+            seconds, cpu = measure(project, *arguments)
             calls = len(server.posts)
             per_call = f", {calls:,} calls, {1000 * cpu / calls:.2f} ms CPU a call" if calls else ""
-            print(f"{problems:>7,} problems  {label:<16}{seconds:7.2f} s {megabytes:6.0f} MB{per_call}", flush=True)
+            print(f"{problems:>7,} problems  {label:<16}{seconds:7.2f} s{per_call}", flush=True)
 
         show("--help", "--help")
         show("plan", "plan", "maths")

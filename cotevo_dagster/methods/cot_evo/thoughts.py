@@ -35,8 +35,9 @@ def join_continuation(prefix: str, continuation: str) -> str | None:
     """The prefix, once, and then what is new. None if the model started over instead of going on."""
     if not prefix.strip():
         return continuation.strip()
-    echo = re.match(r"\s*" + r"\s+".join(map(re.escape, prefix.split())) + r"(?!\S)", continuation)
-    added = continuation[echo.end() if echo else 0 :].strip()
+    words = prefix.split()
+    start = continuation.split(maxsplit=len(words))
+    added = ("".join(start[len(words) :]) if start[: len(words)] == words else continuation).strip()
     opening, flat = " ".join(split_thoughts(prefix)[0].split()), " ".join(added.split())
     if flat.startswith(opening) or (len(opening) >= _SHORTEST_TELLING_OPENING and opening in flat):
         return None
