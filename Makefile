@@ -7,9 +7,9 @@ INSTALLED := .venv/.installed
 demo: $(INSTALLED)
 	$(BIN)/cotevo demo
 
-# Three workers on two cores: the UI test mostly waits for Dagster's daemon.
+# Three workers on two cores: the UI test, which starts first, mostly waits for Dagster's daemon.
 test: lint
-	$(BIN)/pytest -q --numprocesses 3 --dist loadfile
+	$(BIN)/pytest -q --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # mypy and import-linter read the package as the wheel lays it out, with assets/ inside it.
 lint: $(INSTALLED)

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -42,6 +43,12 @@ def test_help_imports_no_heavy_library():
     code = "import sys, cotevo_dagster.cli.main; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"dagster", "duckdb", "numpy", "openai", "pydantic", "rich", "torch"}
+
+
+def test_the_hubs_telemetry_is_off():
+    code = "import cotevo_dagster; from huggingface_hub import constants; print(constants.HF_HUB_DISABLE_TELEMETRY)"
+    environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, env=environment) == "True\n"
 
 
 def test_the_promised_views_exist_before_any_run(project):

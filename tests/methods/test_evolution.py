@@ -84,7 +84,8 @@ def test_the_sample_is_the_fittest_correct_chain_ever_made_and_an_unsolved_probl
     assert solved[0] < solved[-1] == len(best) < 20
 
 
-def test_adaptive_stops_a_problem_at_the_ceiling_and_no_sooner(project):
+def test_adaptive_stops_a_problem_at_the_ceiling_and_no_sooner(project, server):
+    server.chat = Teacher(right=0.4)
     project.experiment.update(length_bounds=[10, 60])
     project.write_rows(sums(20))
     project.run()
