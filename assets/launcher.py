@@ -7,6 +7,7 @@ from sqlalchemy.exc import OperationalError
 
 from ..config.loading import Project
 from ..errors import CotevoError
+from ..pipeline.calibration import ENOUGH_CHAINS
 from ..pipeline.generations import NONE_SUSPENDED
 from ..pipeline.training_set import COVERS_ALL
 from ..pipeline.workbench import RunOptions
@@ -15,7 +16,7 @@ from .instance import open_instance, process_tags
 from .shards import add_shards
 from .steps import LIMIT_TAG, YES_TAG
 
-_FAIL_IN_ANY_TRIAL = {NONE_SUSPENDED.name, COVERS_ALL.name}
+_FAIL_IN_ANY_TRIAL = {NONE_SUSPENDED.name, COVERS_ALL.name, ENOUGH_CHAINS.name}
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 

@@ -1,7 +1,9 @@
 """cotevo export: the train split, as JSON Lines of chat messages."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("experiment")
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
 @json_option
 def export(experiment: str, file: Path, as_json: bool) -> None:
     """Write the training set as JSON Lines: sample_id and messages."""
@@ -35,7 +37,7 @@ def export(experiment: str, file: Path, as_json: bool) -> None:
                 f"Warning: {len(unfinished)} of {len(bench.shards)} shards are unfinished or out of date. "
                 f"`cotevo run {experiment}` brings them up to date."
             )
-    if as_json:
+    if as_json and str(file) != "-":
         show_json({"file": str(file), "samples": count})
     else:
         say(f"Wrote {count:,} samples to {file}.")
@@ -61,25 +63,36 @@ def _write(bench: "Workbench", file: Path) -> int:
 
     from ..pipeline.training_set import select_train_split
     from ..thinking import join_thinking
-    from ..warehouse.files import atomically
 
+    if not any(bench.store.query(f"{select_train_split(bench)} LIMIT 1")):
+        raise CotevoError(
+            f"{bench.name} has no samples to export.",
+            f"Run `cotevo run {bench.name}`. If you have, `cotevo status` shows what was lost and why.",
+        )
     count = 0
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with atomically(file) as draft, draft.open("wb") as lines:
+        with _opened(file) as lines:
             for row in bench.store.query(select_train_split(bench)):
                 reply = join_thinking(row["reasoning"], row["response"])
-                messages = [
-                    {"role": "user", "content": row["prompt"]},
-                    {"role": "assistant", "content": reply},
-                ]
+                messages = [{"role": "user", "content": row["prompt"]}, {"role": "assistant", "content": reply}]
                 lines.write(orjson.dumps({"sample_id": row["sample_id"], "messages": messages}) + b"\n")
                 count += 1
-            if not count:
-                raise CotevoError(
-                    f"{bench.name} has no samples to export.",
-                    f"Run `cotevo run {bench.name}`. If you have, `cotevo status` shows what was lost and why.",
-                )
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise CotevoError(f"{file} cannot be written: {error.strerror}.", "Choose another place.") from error
     return count
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[IO[bytes]]:
+    """A plain file is replaced whole or not at all. A link, a pipe or a device is written to, never replaced."""
+    from ..warehouse.files import atomically
+
+    if str(file) == "-" or file.is_symlink() or (file.exists() and not file.is_file()):
+        with click.open_file(file, "wb") as stream:
+            yield stream
+    else:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with atomically(file) as draft, draft.open("wb") as stream:
+            yield stream

@@ -43,7 +43,9 @@ def plan(experiment: str, limit: int | None, as_json: bool) -> None:
         show(f"{experiment}: {problems:,} problems read, {estimate.unfinished:,} to evolve. Every model was reached.")
         show(f"Still to pay: {estimate}.")
         if high.cost is None:
-            show("The cost is unknown, because a model has no price.")
+            models = bench.project.config.models
+            unpriced = [name for name in bench.settings.teachers if models[name].endpoint and not models[name].price]
+            show(f"The cost is unknown: there is no price for {', '.join(unpriced)}.")
         if estimate.unmeasured:
             show(
                 f"Replies of {', '.join(estimate.unmeasured)} may be as long as their max_tokens. "

@@ -35,6 +35,8 @@ def run(experiment: str, until: str | None, limit: int | None, yes: bool, as_jso
         show_result()
         raise
     show_result()
+    if limit:
+        say(f"\nThis was a trial on up to {limit} problems. The rest are not_reached until: cotevo run {experiment}")
 
 
 def run_experiment(

@@ -10,6 +10,7 @@ from ..errors import InputError
 from .terminal import json_option, say, show_json, show_table
 
 _MOST_ROWS_SHOWN = 200
+_CHANGES = {"CREATE", "DROP", "ALTER"}
 
 
 @click.command()
@@ -33,6 +34,8 @@ def sql(query: str, as_json: bool) -> None:
             rows = db.fetchall() if as_json else db.fetchmany(_MOST_ROWS_SHOWN + 1)
         except duckdb.Error as error:
             raise InputError(str(error), "SHOW TABLES lists the views, and DESCRIBE samples their columns.") from None
+        if db.extract_statements(query)[-1].type.name in _CHANGES:
+            say("Nothing was changed: the views are made afresh for each query, and stored rows cannot be edited.")
     if not as_json:
         show_table(names, rows[:_MOST_ROWS_SHOWN])
         if len(rows) > _MOST_ROWS_SHOWN:

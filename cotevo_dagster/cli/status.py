@@ -69,12 +69,10 @@ def _show_experiment(standing: dict[str, Any]) -> None:
     if standing["problems"] is None:
         show(f"\n{name}: not started. Start it with: cotevo run {name}")
         return
-    show(
-        f"\n{name}: {standing['samples']:,} samples from {standing['problems']:,} problems; "
-        f"{standing['shards_finished']} of {standing['shards']} shards finished"
-    )
+    state = f"{standing['shards_finished']} of {standing['shards']} shards finished"
     if standing["shards_finished"] == standing["shards"] and not standing["up_to_date"]:
-        show(f"Its data or settings have changed since. See what that costs with: cotevo plan {name}")
+        state = f"its data or settings have changed since. See what that costs with: cotevo plan {name}"
+    show(f"\n{name}: {standing['samples']:,} samples from {standing['problems']:,} problems; {state}")
     for line in standing["running"]:
         show(f"Running: {line}")
     show(f"Spent: {_spend(standing['spend'])}")

@@ -58,6 +58,9 @@ def _describe(fault: ErrorDetails) -> str:
     location = [part for part in fault["loc"] if part != "[key]"]
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     match fault["type"]:
+        case "extra_forbidden" if len(location) == 3 and isinstance(fault["input"], dict) and _is_dotted(location):
+            table, start, end = location
+            return f'{key} is not a setting. A name with a dot needs quotes: [{table}."{start}.{end}"].'
         case "extra_forbidden":
             return f"{key} is not a setting. {suggest(str(location[-1]), _keys_of(location[:-1]))}"
         case "missing":
@@ -72,6 +75,11 @@ def _describe(fault: ErrorDetails) -> str:
             return f"{key} {fault['ctx']['error']}".strip()
         case _:
             return f"{key}: {fault['msg']}."
+
+
+def _is_dotted(location: list[int | str]) -> bool:
+    """As in [models.gpt-4.1], which TOML reads as a table inside a table."""
+    return str(location[-1])[:1].isdigit()
 
 
 def _keys_of(table: list[int | str]) -> list[str]:

@@ -10,8 +10,9 @@ from ..methods.cot_evo.evolution import Evolution
 from ..methods.cot_evo.fitness import LengthBounds
 from ..records import Problem
 from ..warehouse.store import Row
-from ..warehouse.tables import CALIBRATION
+from ..warehouse.tables import CALIBRATION, POPULATIONS
 from .problems import draw, has_any
+from .stages import population_name
 from .teachers import tokenizer_name
 from .workbench import Workbench
 
@@ -51,7 +52,7 @@ def calibration_inputs(bench: Workbench) -> str:
 
 
 def valid_tiers(bench: Workbench) -> list[Row]:
-    """Bounds outlive new rows and new thinkers, but not the last of those that they were measured on."""
+    """Bounds outlive new rows and new thinkers, but not a change of all the problems or all the thinkers."""
     partition = bench.partition(CALIBRATION)
     if not bench.store.is_fresh(partition, calibration_inputs(bench)):
         return []
@@ -59,7 +60,15 @@ def valid_tiers(bench: Workbench) -> list[Row]:
     if bench.settings.length_bounds:
         return tiers
     thinkers = {bench.project.config.models[thinker.model].name for thinker in bench.settings.thinkers}
-    return [tier for tier in tiers if thinkers.intersection(tier["model_names"]) and has_any(bench, tier["sampled"])]
+    return [tier for tier in tiers if thinkers.intersection(tier["model_names"]) and _still_in_use(bench, tier)]
+
+
+def _still_in_use(bench: Workbench, tier: Row) -> bool:
+    """Whether the dataset has a problem that the tier was measured on or, once frozen, was applied to."""
+    store = bench.store
+    pools = (bench.partition(POPULATIONS, shard, population_name(0)) for shard in store.keys(POPULATIONS, bench.name))
+    evolved = ([row["problem_version"] for row in store.rows(pool)] for pool in pools)
+    return has_any(bench, tier["sampled"]) or (tier["frozen"] and any(has_any(bench, each) for each in evolved if each))
 
 
 def calibration_sample(bench: Workbench) -> list[Problem]:

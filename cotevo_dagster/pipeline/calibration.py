@@ -10,7 +10,7 @@ from ..methods.cot_evo.fitness import calibrate_bounds
 from ..methods.cot_evo.pool import draft_for, plan_pool, write_initial
 from ..models.breaker import remedy_for
 from ..models.budget import CapReachedError
-from ..models.calls import CallFailedError
+from ..models.calls import CallFailedError, SuspendedError
 from ..models.chat import PASSING, Outcome
 from ..records import Problem
 from ..warehouse.store import Row
@@ -97,7 +97,7 @@ async def _measure(bench: Workbench, sample: list[Problem]) -> tuple[list[int], 
                 failures[draft.model, failure.cause, failure.detail or ""] += 1
             else:
                 lengths.append(lab.count_tokens(draft.text))
-            progress.advance(note=str(lab.gateway.dispatcher.meter))
+            progress.advance(int(not isinstance(failure, SuspendedError)), note=str(lab.gateway.dispatcher.meter))
 
         with bench.progress("calibration", len(drafts), "chain") as progress:
             await loop.together(map(write, drafts))

@@ -105,7 +105,8 @@ async def _evolve_all(
                 history.knowledge = await evolution.case.recall_knowledge(settings.population)
             except SuspendedError as suspension:
                 history.knowledge = suspension
-        count(left)
+        if population.state is not State.SUSPENDED:
+            count(left)
         return history
 
     async with open_lab(bench) as lab:

@@ -28,7 +28,7 @@ async def survey(bench: Workbench, lab: Lab, shard: str, depth: float = 0) -> li
         return history
 
     usual, gateway.may_pay = gateway.may_pay, lambda step: step.depth < depth
-    label = f"shard {shard}, breadth first to chain {math.ceil(depth)}"
+    label = f"shard {shard}, breadth first to chain {math.ceil(depth)}" + (", unjudged" if depth % 1 else "")
     try:
         with bench.progress(label, len(problems), "problem") if depth else nullcontext() as progress:
             histories = await loop.together(map(grow, evolutions))

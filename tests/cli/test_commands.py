@@ -105,9 +105,27 @@ def test_an_export_is_one_chat_a_line(done):
         }
 
 
+def test_an_export_writes_through_a_link_a_pipe_or_a_dash_and_replaces_none(done, tmp_path):
+    lines = done.cotevo("export", "maths", "-").stdout
+    assert len(lines.splitlines()) == len(done.samples())
+    link, pipe = tmp_path / "link", tmp_path / "pipe"
+    link.symlink_to(tmp_path / "real")
+    done.cotevo("export", "maths", str(link))
+    assert (link.is_symlink(), link.read_text()) == (True, lines)
+    os.mkfifo(pipe)
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        done.cotevo("export", "maths", str(pipe))
+        assert (pipe.is_fifo(), reader.read()) == (True, lines)
+
+
 def test_an_export_after_until_samples_has_those_samples(project):
     project.run("--until", "samples")
     assert project.json("export", "maths", "set.jsonl")["samples"] == len(project.samples()) > 0
+
+
+def test_sql_says_that_it_keeps_no_change(done):
+    assert "Nothing was changed" in done.cotevo("sql", "DROP VIEW lineage").output
+    assert done.sql("SELECT * FROM lineage")
 
 
 def test_sql_prints_valid_json_for_any_value(done):

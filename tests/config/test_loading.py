@@ -64,6 +64,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ('judge = "big"', 'judge = "big"\nbenchmarks = ["train"]', "its own dataset"),
         ('Qwen3-32B"', 'Qwen3-32B"\nprice = { inptu = 1 }', "Did you mean 'input'?"),
         ("base_url", "extra_body = { max_tokens = 9 }\nbase_url", "use the model's max_tokens"),
+        ("[models.embed]", "[models.gpt-4.1]", '[models."gpt-4.1"]'),
         ("http://127", "127", "must be an address"),
         ("[experiments.maths]", '[experiments."../maths"]', "letters, digits"),
     ],

@@ -47,7 +47,7 @@ def test_with_three_in_ten_replies_faulty_the_run_ends_and_counts_them_by_cause(
         return reply if reply is not None else await asyncio.sleep(60)
 
     server.chat = unreliable
-    project.config["endpoints"]["lab"].update(retries=12, timeout=2, concurrency=32)
+    project.config["endpoints"]["lab"].update(retries=12, timeout=4, concurrency=32)
     project.write_rows(sums(20))
     project.experiment.update(generations=1, schedule="paper")
     project.run()

@@ -220,3 +220,14 @@ def test_bounds_are_frozen_against_new_rows_but_not_carried_over_to_other_data(p
     project.write_rows(sums(8, start=100))
     project.run("--until", "calibration")
     assert project.value("SELECT shortest FROM calibration") > 400 > bounds["longest"]
+
+
+def test_deleting_every_row_that_calibration_sampled_repeats_no_call(project, server):
+    project.experiment["calibration_problems"] = 3
+    project.run("--until", "calibration")
+    sampled = {problem_of(body) for body in server.chats}
+    project.run()
+    server.seen.clear()
+    project.write_rows([row for row in sums(8) if row["id"] not in sampled])
+    project.run()
+    assert (server.seen, project.value("SELECT count(*) FROM problems")) == ([], 5)
