@@ -16,7 +16,7 @@ from .bounds import Bounds, valid_tiers
 from .breadth import spend_breadth_first
 from .chains import load_populations, save_chains
 from .generations import Stamp, publish_knowledge, publish_population
-from .problems import is_held_out, published_problems, trial_ids
+from .problems import published_to_evolve, trial_ids
 from .redo import confirm_redo
 from .results import Published
 from .stages import evolution_stages, shared_inputs, stage_partition
@@ -41,7 +41,7 @@ def evolve_shard(bench: Workbench, shard: str, selected: set[str]) -> Iterator[t
     confirm_redo(bench, [shard])
     if selected.issuperset(stages[-1:]):
         spend_breadth_first(bench)
-    with bench.claim(f"shard {shard} of {bench.name}"):
+    with bench.claim_shard(shard):
         for first, last in _unbroken_runs([stage in selected for stage in stages]):
             if first > 1 and not bench.store.current(stage_partition(bench, shard, stages[first - 1])):
                 raise _missing(bench, stages[first - 1], shard)
@@ -59,7 +59,7 @@ def _evolve_span(
     bench: Workbench, shard: str, with_knowledge: bool, generations: range
 ) -> Iterator[tuple[str, Published]]:
     shared = shared_inputs(bench, shard)
-    problems = [problem for problem in published_problems(bench, shard) if not is_held_out(bench, problem.problem_id)]
+    problems = published_to_evolve(bench, shard)
     with bench.claim_teachers(f"shard {shard}"):
         histories, fault = loop.run(_evolve_all(bench, shard, problems, with_knowledge, generations))
 

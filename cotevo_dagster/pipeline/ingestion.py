@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ..errors import InputError
 from ..hashing import digest
 from ..records import Problem
 from ..tasks.base import Task
+from ..tasks.catalog import load_task
 from ..warehouse.store import Partition, Revision, Store
 from ..warehouse.tables import SHARD_MAP, SOURCE
 
@@ -21,6 +23,12 @@ def dataset_file(project: Project, dataset: str) -> Path:
 
 def read_dataset(project: Project, dataset: str, task: Task) -> list[Problem]:
     return read_problems(dataset_file(project, dataset), project.config.datasets[dataset].columns, task.read_gold)
+
+
+def read_benchmark(project: Project, dataset: str) -> list[Problem]:
+    """For a caller that grades nothing, and so holds no task."""
+    with closing(load_task(project.config.datasets[dataset].task)) as task:
+        return read_dataset(project, dataset, task)
 
 
 def dataset_version(project: Project, dataset: str, task: Task) -> str:

@@ -52,6 +52,10 @@ def published_problems(bench: Workbench, shard: str) -> list[Problem]:
     return [_as_problem(row) for row in bench.store.rows(bench.partition(PROBLEMS, shard))]
 
 
+def published_to_evolve(bench: Workbench, shard: str) -> list[Problem]:
+    return [problem for problem in published_problems(bench, shard) if not is_held_out(bench, problem.problem_id)]
+
+
 def problems_to_evolve(bench: Workbench, shard: str) -> list[Problem]:
     """From the dataset's file, whether or not `problems` has been materialized."""
     return [_as_problem(row) for row in _source_rows(bench, shard) if not is_held_out(bench, row["problem_id"])]

@@ -11,7 +11,7 @@ from ..warehouse.store import Row
 from ..warehouse.tables import POPULATIONS, SAMPLES
 from . import loop
 from .chains import load_populations
-from .problems import is_held_out, published_problems, retire_leftovers
+from .problems import published_to_evolve, retire_leftovers
 from .results import Check, Published, preview
 from .stages import evolution_stages, shared_inputs, stage_inputs, stage_partition
 from .workbench import Workbench
@@ -27,7 +27,7 @@ SOME_SOLVED = Check("some_problem_is_solved", "The shard has a sample, unless it
 def publish_samples(bench: Workbench, shard: str) -> Published:
     """Publishes what there is, even if the shard is unfinished."""
     stages = evolution_stages(bench.settings)
-    with bench.claim(f"shard {shard} of {bench.name}"):
+    with bench.claim_shard(shard):
         last = bench.store.current(stage_partition(bench, shard, stages[-1]))
         if last is None:
             raise CotevoError(
@@ -35,7 +35,7 @@ def publish_samples(bench: Workbench, shard: str) -> Published:
                 f"Materialize it first, or run `cotevo run {bench.name}`.",
             )
         inputs = stage_inputs(bench, shard, "samples", shared_inputs(bench, shard))
-        problems = [each for each in published_problems(bench, shard) if not is_held_out(bench, each.problem_id)]
+        problems = published_to_evolve(bench, shard)
         chosen = _choose(bench, shard, stages[-1], problems)
         rows = [row for _, row in chosen]
         counts = {"problems": len(problems), "solved": len(rows), "suspended": last.facts["suspended"]}

@@ -1,7 +1,7 @@
 """An experiment's teachers, ready to be called."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from functools import cache, partial
 
 import orjson
@@ -13,9 +13,8 @@ from ..models.backends import Backends
 from ..models.breaker import Breaker
 from ..models.tokens import WORDS, load_token_counter
 from ..records import FIRST_ROUND
-from ..tasks.catalog import load_task
 from ..warehouse.tables import PLANS
-from .ingestion import read_dataset
+from .ingestion import read_benchmark
 from .problems import trial_ids
 from .workbench import Workbench
 
@@ -64,8 +63,7 @@ async def check_readiness(bench: Workbench, backends: Backends) -> None:
 
 def check_benchmarks(bench: Workbench) -> None:
     for benchmark in bench.settings.benchmarks:
-        with closing(load_task(bench.project.config.datasets[benchmark].task)) as task:
-            read_dataset(bench.project, benchmark, task)
+        read_benchmark(bench.project, benchmark)
 
 
 def tokenizer_name(bench: Workbench) -> str:

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 
 from ..hashing import digest
 from ..tasks.catalog import load_task
 from ..warehouse.store import Partition, Row
 from ..warehouse.tables import PROBLEMS, SAMPLES, TRAINING_SET, Table
-from .ingestion import dataset_version, read_dataset
+from .ingestion import dataset_version, read_benchmark
 from .problems import is_held_out, question_key
 from .results import Check, Published, preview
 from .workbench import Workbench
@@ -46,10 +45,7 @@ def publish_training_set(bench: Workbench) -> Published:
     revision = bench.store.publish(
         bench.partition(TRAINING_SET), counted(), inputs=training_set_inputs(bench), facts={"counts": counts}
     )
-    samples = [
-        bench.store.current(bench.partition(SAMPLES, shard))
-        for shard in bench.store.keys(PROBLEMS, bench.settings.dataset)
-    ]
+    samples = map(bench.store.current, _stored(bench, SAMPLES))
     checks = {HAS_SAMPLES: counts[TRAIN] > 0, COVERS_ALL: all(each and each.complete for each in samples)}
     shown = preview(
         bench.store.query(f"{select_train_split(bench)} LIMIT 5"),
@@ -82,9 +78,8 @@ def _split(bench: Workbench) -> Iterator[Row]:
 def _questions_under_test(bench: Workbench) -> dict[str, str]:
     barred = {}
     for name in bench.settings.benchmarks:
-        with closing(load_task(bench.project.config.datasets[name].task)) as task:
-            for problem in read_dataset(bench.project, name, task):
-                barred[question_key(problem.question, problem.choices)] = "in_benchmark"
+        for problem in read_benchmark(bench.project, name):
+            barred[question_key(problem.question, problem.choices)] = "in_benchmark"
     if bench.settings.validation_share:
         for partition in _stored(bench, PROBLEMS):
             for row in bench.store.rows(partition):

@@ -68,6 +68,9 @@ class Workbench:
     def claim(self, what: str) -> AbstractContextManager[None]:
         return self.coordinator.claim(what, lambda: self.tell(f"Waiting for another run, which has {what}."))
 
+    def claim_shard(self, shard: str) -> AbstractContextManager[None]:
+        return self.claim(f"shard {shard} of {self.name}")
+
     def claim_hardware(self, models: list[str]) -> AbstractContextManager[None]:
         """Two runs with chat models in process would only fight over memory. Take this after other claims."""
         in_process = any(not self.project.config.models[model].endpoint for model in models)
